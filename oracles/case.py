@@ -1,0 +1,136 @@
+"""The base of every operator's case type: one configuration, without tensor values."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .bounds import Numerics
+from .dtypes import Array
+
+Scalar = int | float | bool | str | None
+
+# Filling, placing and judging one element takes about as long as this many multiply-adds.
+WORK_PER_ELEMENT = 32
+
+
+@dataclass(frozen=True)
+class FieldRule:
+    """The values that a field can take in any case."""
+
+    default: Any = dataclasses.MISSING
+    minimum: float | None = None
+    maximum: float | None = None
+    choices: tuple[Scalar, ...] | None = None
+    feature: bool = False
+
+    def problem(self, value: object) -> str | None:
+        if self.choices is not None:
+            if value in self.choices:
+                return None
+            return f"must be one of {', '.join(map(repr, self.choices))}, not {value!r}"
+        if not isinstance(value, Scalar):
+            return f"must be a number, a string, a bool or None, not {value!r}"
+        if type(self.default) is int and type(value) is not int:
+            return f"must be an integer, not {value!r}"
+        if type(self.default) is str and type(value) is not str:
+            return f"must be a string, not {value!r}"
+        if type(self.default) is float or self.minimum is not None or self.maximum is not None:
+            if not isinstance(value, int | float) or not math.isfinite(value):
+                return f"must be a finite number, not {value!r}"
+            if self.minimum is not None and value < self.minimum:
+                return f"must be at least {self.minimum}, not {value}"
+            if self.maximum is not None and value > self.maximum:
+                return f"must be at most {self.maximum}, not {value}"
+        return None
+
+
+def field(
+    default: Any = dataclasses.MISSING,
+    *,
+    minimum: float | None = None,
+    maximum: float | None = None,
+    choices: Sequence[Scalar] | None = None,
+    feature: bool = False,
+) -> Any:
+    """Declare a case field. List `choices` simplest first.
+
+    A `feature` keeps its default unless a target names it.
+    """
+    rule = FieldRule(default, minimum, maximum, None if choices is None else tuple(choices), feature)
+    return dataclasses.field(default=default, metadata={"rule": rule})
+
+
+def size() -> Any:
+    return field(1, minimum=1)
+
+
+def feature(*choices: Scalar) -> Any:
+    return field(choices[0], choices=choices, feature=True)
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """The shape and type of one tensor, in NumPy order.
+
+    `axes` gives each axis a letter. `degree` is 2 for a tensor that is added to products of two others,
+    so that its values scale with them. Integer values lie about `zero_point`, most within `spread`.
+    """
+
+    shape: tuple[int, ...]
+    dtype: str = "f32"
+    axes: str = ""
+    degree: int = 1
+    zero_point: int = 0
+    spread: int = 255
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """Subclass this as a frozen dataclass whose fields are numbers, strings, bools or None."""
+
+    def inputs(self) -> Mapping[str, TensorSpec | None]:
+        """The input tensors, in the order in which a target receives them. None is one that is off."""
+        raise NotImplementedError(f"{type(self).__name__} must define inputs()")
+
+    def outputs(self) -> Mapping[str, TensorSpec | None]:
+        """The output tensors, in the order in which a target receives them."""
+        raise NotImplementedError(f"{type(self).__name__} must define outputs()")
+
+    def problem(self) -> str | None:
+        """Why these fields do not fit together, or None if they do."""
+        return None
+
+    def peak(self, numerics: Numerics) -> float:
+        """The largest input magnitude at which no partial result overflows."""
+        return 8.0 if "f16" in (numerics.accumulator, numerics.storage) else 1e6
+
+    def elements(self) -> int:
+        specs = (*self.inputs().values(), *self.outputs().values())
+        return sum(math.prod(spec.shape) for spec in specs if spec)
+
+    def work(self) -> int:
+        """The cost of running and judging this case, in multiply-adds."""
+        return WORK_PER_ELEMENT * self.elements()
+
+    def classes(self) -> dict[str, bool]:
+        """The named classes of case that reports count, and whether this case is in each."""
+        return {}
+
+    def describe(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.fields().items())
+
+    def misreadings(self, *inputs: Array | None) -> Iterator[tuple[str, Self, Sequence[Array | None]]]:
+        """Other readings of this case that a mismatch may equal exactly: (advice, case, inputs)."""
+        return iter(())
+
+    def fields(self) -> dict[str, Any]:
+        return {name: self.__dict__[name] for name in rules_of(type(self))}
+
+
+@functools.cache
+def rules_of(case_type: type[Case]) -> dict[str, FieldRule]:
+    """Each field's rule, in declaration order."""
+    return {f.name: f.metadata.get("rule", FieldRule(f.default)) for f in dataclasses.fields(case_type)}

@@ -1,0 +1,154 @@
+"""What convolution and pooling share: a window sliding over a padded image."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .case import Case, TensorSpec, feature, field, size
+from .dtypes import INTEGER_RANGES, Array
+
+TO_NHWC = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 2, 3, 1)}
+FROM_NHWC = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 3, 1, 2)}
+SMALLEST_SCALE = 1e-12
+
+
+def image_spec(layout: str, dtype: str, n: int, h: int, w: int, c: int, **values: int) -> TensorSpec:
+    return TensorSpec((n, h, w, c) if layout == "NHWC" else (n, c, h, w), dtype, layout, **values)
+
+
+def filter_spec(layout: str, dtype: str, o: int, h: int, w: int, i: int, **values: int) -> TensorSpec:
+    if layout == "NHWC":
+        return TensorSpec((o, h, w, i), dtype, "OHWI", **values)
+    return TensorSpec((o, i, h, w), dtype, "OIHW", **values)
+
+
+@dataclass(slots=True)
+class Axis:
+    """One spatial axis. Window o starts at o * stride - before."""
+
+    length: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+    @property
+    def extent(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def slack(self) -> int:
+        """How far the window can slide inside the padded input."""
+        return self.before + self.length + self.after - self.extent
+
+    def span(self, windows: int) -> int:
+        """The length that holds the leading padding, the input and every window."""
+        return max((windows - 1) * self.stride + self.extent, self.before + self.length)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WindowCase(Case):
+    layout: str = feature("NHWC", "NCHW")
+    dtype: str = feature("f32", "f16", "qasymm8", "qasymm8_signed")
+    batch: int = size()
+    height: int = size()
+    width: int = size()
+    channels: int = size()
+    kernel_h: int = size()
+    kernel_w: int = size()
+    stride_h: int = size()
+    stride_w: int = size()
+    pad_top: int = field(0, minimum=0)
+    pad_bottom: int = field(0, minimum=0)
+    pad_left: int = field(0, minimum=0)
+    pad_right: int = field(0, minimum=0)
+    dilation_h: int = field(1, minimum=1, feature=True)
+    dilation_w: int = field(1, minimum=1, feature=True)
+    src_scale: float = field(1.0, minimum=SMALLEST_SCALE)
+    src_zero_point: int = field(0, minimum=-128, maximum=255)
+    dst_scale: float = field(1.0, minimum=SMALLEST_SCALE)
+    dst_zero_point: int = field(0, minimum=-128, maximum=255)
+
+    @cached_property
+    def _axes(self) -> tuple[Axis, Axis]:
+        return (
+            Axis(self.height, self.kernel_h, self.stride_h, self.dilation_h, self.pad_top, self.pad_bottom),
+            Axis(self.width, self.kernel_w, self.stride_w, self.dilation_w, self.pad_left, self.pad_right),
+        )
+
+    def _window_count(self, axis: Axis) -> int:
+        return axis.slack // axis.stride + 1
+
+    @cached_property
+    def out_h(self) -> int:
+        return self._window_count(self._axes[0])
+
+    @cached_property
+    def out_w(self) -> int:
+        return self._window_count(self._axes[1])
+
+    @property
+    def quantised(self) -> bool:
+        return self.dtype in INTEGER_RANGES
+
+    def problem(self) -> str | None:
+        for axis, name in zip(self._axes, ("height", "width"), strict=True):
+            if axis.slack < 0:
+                return f"the window ({axis.extent}) is larger than the padded {name}"
+        if self.quantised:
+            low, high = INTEGER_RANGES[self.dtype]
+            if not (low <= self.src_zero_point <= high and low <= self.dst_zero_point <= high):
+                return f"zero points of {self.dtype} must lie in {low}..{high}"
+        return None
+
+    def _padded_shape(self) -> tuple[int, int, int, int]:
+        rows, columns = self._axes
+        return self.batch, rows.span(self.out_h), columns.span(self.out_w), self.channels
+
+    def classes(self) -> dict[str, bool]:
+        rows, columns = self._axes
+        last_row = (self.out_h - 1) * rows.stride + rows.extent - rows.before
+        last_column = (self.out_w - 1) * columns.stride + columns.extent - columns.before
+        crosses = rows.before or columns.before or last_row > rows.length or last_column > columns.length
+        longest = max(self.batch, self.height, self.width, self.channels)
+        return {
+            "NHWC": self.layout == "NHWC",
+            "NCHW": self.layout == "NCHW",
+            "non-power-of-two IFM": self.channels & (self.channels - 1) != 0,
+            "batch > 1": self.batch > 1,
+            "window crosses padding": bool(crosses),
+            "unequal pads": self.pad_top != self.pad_bottom or self.pad_left != self.pad_right,
+            "non-square window": self.kernel_h != self.kernel_w,
+            "unequal strides": self.stride_h != self.stride_w,
+            "dilated": self.dilation_h > 1 or self.dilation_w > 1,
+            "an input axis past 255": longest > 255,
+            "an input axis past 65,535": longest > 65535,
+        }
+
+    def _describe_window(self) -> str:
+        text = (
+            f"{self.layout} {self.dtype}, batch {self.batch}, {self.height}x{self.width} input with "
+            f"{self.channels} channel{'s' * (self.channels > 1)}, {self.kernel_h}x{self.kernel_w} window, "
+            f"stride {self.stride_h}x{self.stride_w}"
+        )
+        if self.dilation_h > 1 or self.dilation_w > 1:
+            text += f", dilation {self.dilation_h}x{self.dilation_w}"
+        pads = {side: getattr(self, f"pad_{side}") for side in ("top", "bottom", "left", "right")}
+        named = ", ".join(f"{side} {pad}" for side, pad in pads.items() if pad)
+        return f"{text}, {f'padding {named}' if named else 'no padding'}, {self.out_h}x{self.out_w} output"
+
+
+def windows(case: WindowCase, image: Array, fill: float) -> Array:
+    """A view [n, out_y, out_x, kernel_y, kernel_x, c] of an NHWC image, which reads `fill` outside it."""
+    _, height, width, _ = case._padded_shape()
+    padded = np.full((image.shape[0], height, width, image.shape[3]), fill, image.dtype)
+    padded[:, case.pad_top : case.pad_top + case.height, case.pad_left : case.pad_left + case.width] = image
+    n, y, x, c = padded.strides
+    return np.ndarray(
+        (image.shape[0], case.out_h, case.out_w, case.kernel_h, case.kernel_w, image.shape[3]),
+        padded.dtype,
+        padded,
+        strides=(n, y * case.stride_h, x * case.stride_w, y * case.dilation_h, x * case.dilation_w, c),
+    )
