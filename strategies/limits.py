@@ -1,0 +1,141 @@
+"""The values that a target allows each case field to take."""
+
+import dataclasses
+import difflib
+import sys
+from bisect import bisect_left
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..oracles.case import FieldRule
+
+
+class UsageError(Exception):
+    """kerneldiff could not test. The message names the cause."""
+
+
+@dataclass(frozen=True)
+class Same:
+    field: str
+
+
+def same(field: str) -> Same:
+    """Tie a field to another one, as in `kernel_w=same("kernel_h")`."""
+    return Same(field)
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> UsageError:
+    known = list(known)
+    close = difflib.get_close_matches(str(name), known, n=1)
+    advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
+    return UsageError(f"Unknown {what} {name!r}. {advice}")
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A field's allowed `values`: ascending if `ordered`, else simplest first. None allows any number."""
+
+    values: Sequence[Any] | None
+    floor: Any  # the simplest one
+    ordered: bool
+    limited: bool  # by the target, or by being a feature
+
+    @property
+    def fixed(self) -> bool:
+        return self.values is not None and len(self.values) == 1
+
+    def __contains__(self, value: object) -> bool:
+        return self.values is None or value in self.values
+
+    def nearest(
+        self, wish: Any, low: int | None = None, high: int | None = None, multiple_of: int = 1
+    ) -> Any:
+        """The allowed value closest to `wish` that meets the conditions. If none does, any allowed value."""
+        values = self.values
+        if values is None or not self.ordered:
+            return wish if wish in self else self.floor
+        target = wish if high is None or wish <= high else high
+        target = target if low is None or target >= low else low
+        if target % multiple_of == 0 and target in values:
+            return target
+        at = bisect_left(values, target)
+        reach = min(multiple_of, 4096)
+        nearby = values[max(at - reach, 0) : at + reach]
+        if isinstance(values, range) and values.step == 1:
+            below = target // multiple_of * multiple_of
+            nearby = [v for v in (below, below + multiple_of) if v in values] or nearby
+        fitting = [
+            v
+            for v in nearby
+            if v % multiple_of == 0 and (low is None or v >= low) and (high is None or v <= high)
+        ]
+        return min(fitting or nearby, key=lambda v: abs(v - target))
+
+    def rank(self, value: Any) -> float:
+        """How far from simplest the value is."""
+        if self.ordered or self.values is None:
+            return float(abs(value - self.floor))
+        return self.values.index(value)
+
+
+def _open_domain(rule: FieldRule) -> Domain:
+    if rule.feature:
+        return Domain((rule.default,), rule.default, ordered=False, limited=True)
+    if rule.choices:
+        return Domain(rule.choices, rule.choices[0], ordered=False, limited=False)
+    if type(rule.default) is not int:
+        return Domain(None, rule.default, ordered=False, limited=False)
+    low, high = rule.minimum or 0, sys.maxsize - 1 if rule.maximum is None else rule.maximum
+    return Domain(range(int(low), int(high) + 1), rule.default, ordered=True, limited=False)
+
+
+def _limited_domain(name: str, rule: FieldRule, limit: object) -> Domain:
+    values: Sequence[Any]
+    if isinstance(limit, range):
+        values = limit if limit.step > 0 else limit[::-1]
+    else:
+        given = limit if isinstance(limit, list | tuple | set | frozenset | np.ndarray) else [limit]
+        values = [v.item() if isinstance(v, np.generic) else v for v in given]
+    if not values:
+        raise UsageError(f"{name}={limit!r} is empty: it allows no value.")
+    for value in (values[0], values[-1]) if isinstance(values, range) else values:
+        if problem := rule.problem(value):
+            raise UsageError(f"{name} {problem}.")
+    ordered = rule.choices is None and (isinstance(values, range) or all(type(v) is int for v in values))
+    if rule.choices:
+        values = tuple(choice for choice in rule.choices if choice in values)
+    elif not isinstance(values, range):
+        values = tuple(sorted(set(values)) if ordered else dict.fromkeys(values))
+    simplest = rule.default is not dataclasses.MISSING and rule.default in values
+    if simplest and not ordered:
+        values = (rule.default, *(v for v in values if v != rule.default))
+    return Domain(values, rule.default if simplest else values[0], ordered, limited=True)
+
+
+def parse_limits(
+    rules: Mapping[str, FieldRule], limits: Mapping[str, object], observed: Mapping[str, Domain]
+) -> tuple[dict[str, Domain], dict[str, str]]:
+    """Each field's domain, and the field that it is tied to (itself if none)."""
+    for name in limits:
+        if name not in rules:
+            raise unknown("field", name, rules)
+    leaders = {}
+    for name in rules:
+        chain = [name]
+        while isinstance(tie := limits.get(chain[-1]), Same):
+            if tie.field not in rules:
+                raise unknown(f"field in {chain[-1]}=same(...):", tie.field, rules)
+            if tie.field in chain:
+                raise UsageError(f"The ties {' -> '.join([*chain, tie.field])} form a circle. Remove one.")
+            chain.append(tie.field)
+        leaders[name] = chain[-1]
+    own = {
+        name: _limited_domain(name, rules[name], limits[name])
+        if name in limits
+        else observed.get(name) or _open_domain(rules[name])
+        for name in set(leaders.values())
+    }
+    return {name: own[leader] for name, leader in leaders.items()}, leaders

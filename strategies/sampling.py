@@ -1,0 +1,139 @@
+"""Draws cases from a space: mostly small, often with one or two axes stretched, now and then a real layer."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from hypothesis import strategies as st
+
+from ..oracles.case import Case
+from . import lengths
+from .lengths import chance, one_of
+from .limits import UsageError
+from .plan import Fields, Plan
+from .space import Space
+
+# Work, in multiply-adds. Fields that are not stretched are lowered until a case fits one of the usual amounts.
+USUAL_WORK = (*[1 << 19] * 5, *[1 << 21] * 4, 1 << 23)
+STRETCHED_WORK = 1 << 25
+LAYER_WORK = 1 << 29
+# One case in this many sweeps the mid sizes, and one in this many is a real layer, which costs 100 small ones.
+SWEEP_EVERY = 8
+LAYER_EVERY = 700
+# Draws that may fail in a row before the limits are declared to allow no case.
+ATTEMPTS = 3000
+
+
+class Sampler:
+    def __init__(self, space: Space):
+        self.space, self.plan = space, space.plan
+        free = {name for name, leader in space.leaders.items() if leader in space.free}
+        self._axes = [(names, longest) for names, longest in self.plan.axes if free.intersection(names)]
+        self._swept = list(
+            dict.fromkeys(names for names, longest in self._axes if longest > lengths.MID_SIZES[-1])
+        )
+        # A square image covers each of its two axes as well.
+        self._swept = [a for a in self._swept if not any(set(a) < set(b) for b in self._swept)]
+        self._features = [name for name, rule in space.rules.items() if rule.feature]
+        self._limited = [n for n in space.free if space.domains[n].limited and not space.rules[n].feature]
+
+    def strategy(self) -> st.SearchStrategy[Case]:
+        cases = self.space.operator.cases
+        if isinstance(cases, Plan):
+            return st.randoms(use_true_random=False).map(self.sample)
+        return cases
+
+    def sample(
+        self, rng: Random, turn: int = 1, reach: int = LAYER_WORK, pins: Mapping[str, Any] | None = None
+    ) -> Case:
+        """A valid case. `turn` counts the cases so far, and `reach` is the most work to ask of the device."""
+        problems: Counter[str] = Counter()
+        for attempt in range(ATTEMPTS):
+            stretch, usual, most = self._stretch(rng, turn if attempt == 0 else 1)
+            kept = dict(pins or {}) if attempt < 8 else {}
+            wishes = self._wishes(rng, stretch | kept)
+            case = self._fit(rng, wishes, stretch, kept, min(usual, reach), min(most, reach))
+            if not (problem := self.space.problem(case)):
+                return case
+            problems[problem] += 1
+            # Hypothesis would give up on so long a draw.
+            rng = Random(rng.randrange(1 << 32)) if attempt == 2 else rng
+        raise UsageError(f"The limits allow no valid case. Most often, {problems.most_common(1)[0][0]}.")
+
+    def adopt(self, drawn: Case, rng: Random, pins: Mapping[str, Any] | None = None) -> Fields | None:
+        """A case from a user's strategy, moved inside the target's limits. None if that breaks it."""
+        wishes = drawn.fields()
+        for name in (*self._features, *self._limited):
+            if name in self._features or wishes[name] not in self.space.domains[name]:
+                wishes[name] = self._any(rng, name)
+        return self.space.near(wishes | dict(pins or {}))
+
+    def _stretch(self, rng: Random, turn: int) -> tuple[Fields, int, int]:
+        """The stretched fields, the work that the other fields may add up to, and the most work in all."""
+        usual = one_of(rng, USUAL_WORK)
+        if self.plan.layers and turn % LAYER_EVERY == LAYER_EVERY - 1:
+            return self.plan.layers(rng), LAYER_WORK, LAYER_WORK
+        if self._swept and turn % SWEEP_EVERY == 0:
+            step, axis = divmod(turn // SWEEP_EVERY, len(self._swept))
+            # 113 is coprime with the number of mid sizes, so each comes once in a round, well scattered.
+            length = lengths.MID_SIZES[step * 113 % len(lengths.MID_SIZES)]
+            return dict.fromkeys(self._swept[axis], length), min(usual, 1 << 21), STRETCHED_WORK
+        kind = rng.randrange(100) if self._axes else 0
+        if kind >= 97 and self.plan.products:
+            names = one_of(rng, self.plan.products)
+            product = dict(zip(names, lengths.factors(rng, len(names)), strict=True))
+            return product, usual * 4, STRETCHED_WORK * 4
+        stretch: Fields = {}
+        for count in range((kind >= 55) + (kind >= 83) + (kind >= 95)):
+            names, longest = one_of(rng, self._axes)
+            length = lengths.stretched(rng, min(longest, (lengths.LONGEST, 520, 40)[count]))
+            stretch = dict.fromkeys(names, length) | stretch
+        if max(stretch.values(), default=0) > 30_000:
+            usual *= 8
+        return stretch, usual, STRETCHED_WORK
+
+    def _any(self, rng: Random, name: str) -> Any:
+        domain = self.space.domains[name]
+        values = domain.values or (domain.floor,)
+        if len(values) == 1:
+            return values[0]
+        return one_of(rng, values[: one_of(rng, (2, 4, 8, 64))] if domain.ordered else values)
+
+    def _wishes(self, rng: Random, forced: Fields) -> Fields:
+        domains, leaders = self.space.domains, self.space.leaders
+        chosen = {name: self._any(rng, name) for name in self._features}
+        chosen |= {name: domains[name].nearest(value) for name, value in forced.items()}
+        chosen |= {name: domains[name].floor for name in self.plan.sizes if domains[name].fixed}
+        wishes = self.plan.wish(rng, chosen) | chosen
+        for name in self._limited:
+            values = domains[name].values
+            assert values is not None
+            if name not in forced and (wishes.get(name) not in values or chance(rng, 20)):
+                wishes[name] = one_of(rng, values[:64])
+        return wishes | {leaders[name]: value for name, value in forced.items()}
+
+    def _fit(self, rng: Random, wishes: Fields, stretch: Fields, pins: Fields, usual: int, most: int) -> Case:
+        """Halve the largest fields until the case is cheap enough: ordinary ones first, then stretched ones."""
+        case = self.space.settle(wishes)
+        if case.problem() or case.work() <= usual:
+            return case
+        leaders, domains = self.space.leaders, self.space.domains
+        protected = {leaders[name] for name in (*stretch, *pins)}
+        sizes = [name for name in self.plan.sizes if name in self.space.free]
+        # Small strides and pads cost little, and dropping them would leave large cases plain.
+        least = {
+            n: max(domains[n].floor, 2 if n in self.plan.pads or n.startswith("stride") else 0) for n in sizes
+        }
+        for names, cap in (([n for n in sizes if n not in protected], usual), (sizes, most)):
+            while not case.problem() and (excess := case.work() / cap) > 1:
+                if not (large := [name for name in names if wishes.get(name, 0) > least[name]]):
+                    break
+                for _ in range(math.ceil(math.log2(excess))):
+                    name = max(
+                        large, key=lambda n: wishes[n] * (2 + rng.randrange(4)) * (wishes[n] > least[n])
+                    )
+                    wishes[name] = max(wishes[name] // 2, least[name])
+                case = self.space.settle(wishes)
+        return case

@@ -1,0 +1,140 @@
+"""Tensor values from a short recipe: a style and a seed.
+
+Stored regressions name a recipe, so what one gives must never change. The randomness is therefore a fixed
+SHAKE-128 stream, not a NumPy generator. Add a style rather than altering one.
+"""
+
+import functools
+import hashlib
+import math
+
+import numpy as np
+
+from ..oracles.case import TensorSpec
+from ..oracles.dtypes import DTYPES, FLOATS, INTEGER_RANGES, Array
+
+# Simplest first: shrinking moves a failure to the earliest style that shows it.
+STYLES = (
+    "integers",
+    "positive",
+    "negative",
+    "uniform",
+    "ties",
+    "constant",
+    "sparse",
+    "one-hot",
+    "large-integers",
+    "tiny",
+    "huge",
+    "huge-negative",
+    "wide",
+    "saturating",
+)
+# Only for targets that ask for them.
+SPECIAL_STYLES = ("nan", "inf")
+
+# A prime, so that an index that wraps at a power of two never finds the same value.
+POOL_SIZE = 65521
+
+
+@functools.cache
+def _noise() -> Array:
+    """Multiples of 2^-24, uniform in (0, 1)."""
+    words = np.frombuffer(hashlib.shake_128(b"kerneldiff values 1").digest(4 * POOL_SIZE), "<u4")
+    return ((words >> 8) | 1) / 2.0**24
+
+
+@functools.cache
+def _pool(style: str) -> Array:
+    """The style's values at unit scale."""
+    u = _noise()
+    signed, other = 2 * u - 1, np.roll(u, 12345)
+    if style == "integers":
+        pool = np.sign(signed) * np.ceil(other * 5)
+    elif style == "ties":
+        pool = np.floor(u * 3) - 1
+    elif style == "sparse":
+        pool = signed * (other < 0.15)
+    elif style == "wide":
+        pool = np.ldexp(signed, -(other * 24).astype(int))
+    elif style == "saturating":
+        pool = np.sign(signed)
+    elif style in ("positive", "negative", "huge-negative"):
+        pool = u if style == "positive" else -u
+    else:
+        pool = np.sign(signed) * other
+    return np.asarray(pool, np.float32)
+
+
+def _mixed(seed: int, position: int) -> int:
+    return (((seed * 16 + position + 1) * 0x9E3779B97F4A7C15) % 2**64) >> 32
+
+
+def _unit_values(style: str, seed: int, position: int, count: int) -> Array:
+    mixed = _mixed(seed, position)
+    pool, start = _pool(style), mixed % POOL_SIZE
+    if style == "constant":
+        return np.full(count, pool[start])
+    if style == "one-hot" and position == 0:
+        values = np.zeros(count, np.float32)
+    elif start + count <= POOL_SIZE:
+        values = pool[start : start + count].copy()
+    else:
+        values = np.resize(np.roll(pool, -start), count)
+    if style in ("one-hot", "sparse"):
+        values[mixed % count] = _pool("uniform")[start]
+    return values
+
+
+def _scale(style: str, seed: int, dtype: str, peak: float) -> float:
+    """A power of two, so that scaling rounds nothing."""
+    top = math.floor(math.log2(peak))
+    if style in ("huge", "huge-negative", "saturating"):
+        exponent = max(top * (4, 4, 3, 2, 1)[seed % 5] // 4, min(top, 0))
+    elif style == "tiny":
+        exponent = -((3, 5, 7) if dtype == "f16" else (10, 17, 24, 33, 43, 56))[
+            seed % (3 if dtype == "f16" else 6)
+        ]
+    elif style == "large-integers":
+        exponent = (8, 6, 10, 13)[seed % 4]
+    else:
+        exponent = 10 if style == "wide" else (0, 0, 3, 7)[seed % 4] * (style not in ("integers", "ties"))
+    return 2.0 ** min(exponent, top - 3 * (style == "integers"))
+
+
+def make_values(spec: TensorSpec, style: str, seed: int, position: int, peak: float) -> Array:
+    """The values of the input at `position`. None is above `peak` in magnitude, and none is denormal."""
+    values = _unit_values(style, seed, position, math.prod(spec.shape))
+    if spec.dtype in INTEGER_RANGES:
+        return _quantised(spec, style, values, peak).reshape(spec.shape)
+    # Only the first input takes a one-signed style's sign, or two negatives would make every product positive.
+    if position and style in ("negative", "huge-negative"):
+        values = -values
+    values *= _scale(style, seed, spec.dtype, peak) ** spec.degree
+    if style == "large-integers":
+        np.rint(values, out=values)
+    if spec.dtype == "f16" or style == "tiny":
+        values[np.abs(values) < FLOATS[spec.dtype].tiny] = 0
+    if style in SPECIAL_STYLES and position == 0:
+        marks = _unit_values("sparse", seed, 15, values.size)
+        values[marks != 0] = np.nan if style == "nan" else np.copysign(np.inf, marks[marks != 0])
+    return values.astype(DTYPES[spec.dtype], copy=False).reshape(spec.shape)
+
+
+def _quantised(spec: TensorSpec, style: str, values: Array, peak: float) -> Array:
+    low, high = INTEGER_RANGES[spec.dtype]
+    limit = math.floor(max(peak, 1) ** spec.degree)
+    if style in ("integers", "ties"):
+        spread = 1 if spec.dtype != "i32" else max(spec.spread // 40, 1)
+    elif style in ("huge", "huge-negative", "saturating") and spec.dtype != "i32":
+        spread = max(high - spec.zero_point, spec.zero_point - low)
+    else:
+        spread = min(
+            2 if style == "tiny" else spec.spread, max(high - spec.zero_point, spec.zero_point - low)
+        )
+    steps = np.rint(values * np.float64(spread)).clip(-limit, limit) + spec.zero_point
+    if style not in ("saturating", "huge-negative"):
+        # Reflect what falls outside the type's range, so that a zero point near one end keeps values varied.
+        steps = np.where((steps < low) | (steps > high), 2 * spec.zero_point - steps, steps)
+    result: Array = steps.clip(low, high).astype(DTYPES[spec.dtype])
+    return result
