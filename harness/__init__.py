@@ -1,0 +1,48 @@
+"""Property-based differential testing for OpenCL neural-network kernels."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .errors import KernelFailure, LaunchError, Unsupported
+    from .findings.replay import check
+    from .oracles import Case, Expected, Numerics, TensorSpec, exact, field, pool_conventions, sum_of_products
+    from .runtime.device import Device
+    from .runtime.tensor import Tensor
+    from .strategies import Operator, UsageError, same, sizes
+    from .targets.storage import Storage
+    from .targets.target import target
+
+# Names load on first use, because pytest imports this package in every project that has it installed.
+_HOMES = {
+    ".errors": ("KernelFailure", "LaunchError", "Unsupported"),
+    ".findings.replay": ("check",),
+    ".oracles": (
+        "Case",
+        "Expected",
+        "Numerics",
+        "TensorSpec",
+        "exact",
+        "field",
+        "pool_conventions",
+        "sum_of_products",
+    ),
+    ".runtime.device": ("Device",),
+    ".runtime.tensor": ("Tensor",),
+    ".strategies": ("Operator", "UsageError", "same", "sizes"),
+    ".targets.storage": ("Storage",),
+    ".targets.target": ("target",),
+}
+__all__ = [
+    "Case", "Device", "Expected", "KernelFailure", "LaunchError", "Numerics", "Operator", "Storage", "Tensor",
+    "TensorSpec", "Unsupported", "UsageError", "check", "exact", "field", "pool_conventions", "same", "sizes",
+    "sum_of_products", "target",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(module, __name__), name)
+            return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

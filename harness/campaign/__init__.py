@@ -1,0 +1,1 @@
+"""Long runs: sharing time between targets and workers, and keeping what they find."""

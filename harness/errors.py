@@ -1,0 +1,34 @@
+"""Exceptions that cross module and process boundaries."""
+
+import traceback
+from pathlib import Path
+
+from .strategies import UsageError
+
+
+class Unsupported(Exception):
+    """Raise this in a target to decline a case. Declined cases are counted, by reason."""
+
+
+class LaunchError(Exception):
+    """Raise this in a target when a library refuses a valid case. It becomes a `launch-error` finding."""
+
+
+class KernelFailure(AssertionError):
+    """A kernel failed a case."""
+
+
+class TargetError(UsageError):
+    """The target's own Python raised an exception."""
+
+    @classmethod
+    def describing(cls, what: str, error: BaseException) -> "TargetError":
+        summary = traceback.TracebackException.from_exception(error)
+        ours = (str(Path(__file__).parent), "<frozen importlib")
+        while summary.stack and summary.stack[0].filename.startswith(ours):
+            del summary.stack[0]
+        return cls(f"{what}:\n{''.join(summary.format()).rstrip()}")
+
+
+class Stopped(Exception):
+    """The run was asked to stop."""

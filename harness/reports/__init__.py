@@ -1,0 +1,1 @@
+"""Findings and coverage as text, JSON, HTML and JUnit XML."""

@@ -1,0 +1,217 @@
+"""The `device` that a target receives, and the kernels that it builds."""
+
+import os
+import shlex
+import struct
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+from numpy.typing import ArrayLike, DTypeLike
+
+from ..errors import LaunchError
+from ..oracles.dtypes import Array
+from ..targets.storage import DENSE, Storage
+from ..workers.journal import Journal
+from . import guards
+from .info import DeviceInfo
+from .memory import Memory
+from .programs import Deferred, Program, Programs, Request
+from .sources import Defines, define_lines
+from .tensor import Role, Tensor
+from .trial import Conditions, Trial
+
+BUILD_TIMEOUT = 300.0
+# What a driver may spend compiling inside a launch, on top of the timeout.
+FIRST_LAUNCH_ALLOWANCE = 5.0
+
+_INT32, _FLOAT32 = struct.Struct("i").pack, struct.Struct("f").pack
+
+
+class Driver:
+    """What a worker keeps from one case to the next."""
+
+    def __init__(self, queue: cl.CommandQueue, info: DeviceInfo, journal: Journal, *, specialised: bool):
+        self.queue, self.info, self.journal = queue, info, journal
+        simulated = info.kind == "simulator"
+        self.programs = Programs(queue.context, info, store=not simulated and not specialised)
+        self.memory = Memory(queue, guarded=info.guard_pages, exact=simulated)
+
+
+class Device:
+    """One case's access to the device. `name`, `platform` and `half` say which it is and if it has f16 arithmetic."""
+
+    def __init__(self, driver: Driver, folder: Path, trial: Trial, conditions: Conditions):
+        self.name, self.platform, self.half = driver.info.name, driver.info.platform, driver.info.half
+        self._driver, self._folder, self._trial, self._conditions = driver, folder, trial, conditions
+        self._tensors: list[Tensor] = []
+        self._programs: dict[Request, Program] = {}
+        self._launches: list[str] = []
+        self._shared = False
+        self._compiling = 0.0
+        self._patience = conditions.timeout
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        """The pyopencl queue, for a library. The harness waits for it when the target returns."""
+        self._shared = True
+        return self._driver.queue
+
+    @property
+    def context(self) -> cl.Context:
+        return self._driver.queue.context
+
+    @property
+    def queue_handle(self) -> int:
+        """The raw cl_command_queue."""
+        return int(self.queue.int_ptr)
+
+    def build(
+        self,
+        path: str | os.PathLike[str],
+        kernel: str,
+        defines: Defines = None,
+        *,
+        include: Sequence[str | os.PathLike[str]] | str = (),
+        prelude: str = "",
+        options: Sequence[str] | str = (),
+    ) -> "Kernel":
+        """The named kernel of a source file. Paths are relative to the target's file."""
+        request = Request(
+            self._folder,
+            os.fspath(path),
+            define_lines(defines),
+            tuple(map(os.fspath, [include] if isinstance(include, str | os.PathLike) else include)),
+            prelude,
+            tuple(shlex.split(options) if isinstance(options, str) else options),
+            half_tensors=any(tensor.dtype.char == "e" for tensor in self._tensors),
+        )
+        programs, allowed = self._driver.programs, self._conditions.builds
+        program = programs.known(request)
+        if isinstance(allowed, frozenset) and (program.key if program else request.key()) not in allowed:
+            raise Deferred
+        if program is None:
+            started = time.monotonic()
+            self._driver.journal.enter(f"building {request.path}", BUILD_TIMEOUT)
+            program = programs.build(request, only_cached=allowed == "cached")
+            self._resume()
+            self._compiling += time.monotonic() - started
+        self._programs[request] = program
+        first = not program.compiled and kernel not in program.kernels
+        return Kernel(self, programs.kernel(request, program, kernel), kernel, first)
+
+    def scratch(
+        self, shape: int | Sequence[int], dtype: DTypeLike = np.float32, *, image: bool = False
+    ) -> Tensor:
+        """A poisoned and guarded tensor for passing results between launches."""
+        shape = (shape,) if isinstance(shape, int | np.integer) else tuple(shape)
+        storage = Storage(image=True) if image else DENSE
+        return self._place(
+            f"scratch {len(self._tensors)}", "scratch", shape, np.dtype(dtype), "", storage, None
+        )
+
+    def constant(self, values: ArrayLike, *, image: bool = False) -> Tensor:
+        """A guarded input that the target computed itself, such as a table of multipliers."""
+        array = np.atleast_1d(values)
+        storage = Storage(image=True, fill=0) if image else DENSE
+        return self._place(
+            f"constant {len(self._tensors)}", "input", array.shape, array.dtype, "", storage, array
+        )
+
+    def local(self, nbytes: int) -> cl.LocalMemory:
+        """The argument for a `local` pointer."""
+        return cl.LocalMemory(nbytes)
+
+    def _place(
+        self,
+        name: str,
+        role: Role,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        axes: str,
+        storage: Storage,
+        values: Array | None,
+    ) -> Tensor:
+        tensor = Tensor(
+            name, role, shape, dtype, axes, storage, self._driver.memory, len(self._tensors), self._trial
+        )
+        tensor._load(values)
+        self._tensors.append(tensor)
+        return tensor
+
+    def _resume(self) -> None:
+        """Control is with the target's Python, or a library that it calls."""
+        if self._driver.info.guard_pages:
+            guards.arm()
+        self._driver.journal.enter("the target's code", self._patience)
+
+
+class Kernel:
+    def __init__(self, device: Device, kernel: cl.Kernel, name: str, first: bool):
+        self._device, self._kernel, self.name, self._first = device, kernel, name, first
+
+    def __call__(
+        self,
+        global_size: Sequence[int],
+        local_size: Sequence[int] | None,
+        *arguments: Any,
+        global_offset: Sequence[int] | None = None,
+        g_times_l: bool = False,
+        round_up: bool = False,
+    ) -> cl.Event:
+        """Launch as in pyopencl, and wait. `round_up` makes the global size a multiple of the local size."""
+        device, driver = self._device, self._device._driver
+        if round_up and local_size:
+            global_size = [size + -size % local for size, local in zip(global_size, local_size, strict=True)]
+        device._launches.append(self.name)
+        if len(arguments) != self._kernel.num_args:
+            raise LaunchError(
+                f"{self.name} takes {self._kernel.num_args} arguments, but got {len(arguments)}."
+            )
+        doing, started = "", time.monotonic()
+        try:
+            for index, argument in enumerate(arguments):
+                doing = "argument"
+                self._kernel.set_arg(index, _converted(argument, index))
+            doing = "launch"
+            driver.journal.enter(
+                f"kernel {self.name}", device._conditions.timeout + self._first * FIRST_LAUNCH_ALLOWANCE
+            )
+            event = cl.enqueue_nd_range_kernel(
+                driver.queue, self._kernel, global_size, local_size, global_offset, None, g_times_l
+            )
+            event.wait()
+        except cl.Error as error:
+            what = (
+                f"argument {index} ({argument!r})"
+                if doing == "argument"
+                else f"sizes {global_size}, {local_size}"
+            )
+            raise LaunchError(f"{self.name} failed with {what}: {error}") from error
+        if self._first:
+            device._compiling += time.monotonic() - started
+            self._first = False
+        driver.journal.enter("the target's code", device._patience)
+        return event
+
+
+def _converted(argument: Any, index: int) -> Any:
+    kind = type(argument)
+    if kind is int or kind is bool:
+        if not -(2**31) <= argument < 2**31:
+            raise OverflowError(
+                f"Argument {index} is {argument}, which int32 cannot hold. Pass a NumPy scalar."
+            )
+        return _INT32(argument)
+    if kind is Tensor:
+        return argument._block.memory
+    if kind is float:
+        return _FLOAT32(argument)
+    if argument is None or isinstance(
+        argument, np.generic | np.ndarray | bytes | cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler
+    ):
+        return argument
+    raise TypeError(f"Argument {index} is a {kind.__name__}, which a kernel cannot take.")

@@ -1,0 +1,116 @@
+"""Compares an output with the oracle's, and says where and how they differ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..oracles import Expected, TensorSpec
+from ..oracles.dtypes import Array
+from ..reports.ranges import format_ranges
+from .trial import Symptom
+
+AXIS_NAMES = {"N": "batch", "H": "row", "W": "column", "C": "channel", "O": "kernel", "I": "channel"}
+AXIS_NAMES |= {"E": "tile element", "T": "tile"}
+# The most cells along one side of a picture.
+PICTURE_SIDE = 48
+
+
+@dataclass(frozen=True)
+class Comparison:
+    wrong: Array | None  # a mask, or None if every element is right
+    closeness: float = 0.0
+    decisive: bool = True
+
+
+def compare(got: Array, expected: Expected) -> Comparison:
+    if expected.accepts:
+        wrong = ~expected.accepts(got)
+        return Comparison(wrong if wrong.any() else None)
+    if not got.size:
+        return Comparison(None, decisive=False)
+    value, bound = expected.value, np.asarray(expected.bound)
+    share = np.abs(got - value)
+    share /= bound + 1e-300
+    worst = float(share.max())
+    if not worst <= 1:
+        unspecified = np.isfinite(value) & ~np.isfinite(bound)
+        wrong = ~((share <= 1) | (got == value) | (np.isnan(got) & np.isnan(value)) | unspecified)
+        if wrong.any():
+            return Comparison(wrong)
+        return Comparison(None, float(np.nan_to_num(share).max()), decisive=not unspecified.all())
+    # A bound that would let an output of zeros through has tested nothing.
+    tightest = bound.min()
+    return Comparison(None, worst, decisive=bool(tightest == 0 or tightest < np.abs(value).max()))
+
+
+def _axis_names(spec: TensorSpec) -> list[str]:
+    if len(spec.axes) != len(spec.shape):
+        return [f"axis {axis}" for axis in range(len(spec.shape))]
+    return [AXIS_NAMES.get(letter, letter) for letter in spec.axes]
+
+
+def where_wrong(wrong: Array, spec: TensorSpec) -> str:
+    if wrong.all():
+        return "everywhere"
+    parts = []
+    for axis, (name, length) in enumerate(zip(_axis_names(spec), wrong.shape, strict=True)):
+        hit = np.flatnonzero(wrong.any(axis=tuple(a for a in range(wrong.ndim) if a != axis))).tolist()
+        if len(hit) < length:
+            which = (
+                " (the last)" if hit == list(range(hit[0], length)) else " (the first)" * (hit[-1] < len(hit))
+            )
+            parts.append(f"{name} {format_ranges(hit)} of 0-{length - 1}{which}")
+    if "H" in spec.axes and "W" in spec.axes and len(spec.axes) == wrong.ndim:
+        inner = wrong[tuple(slice(1, -1) if letter in "HW" else slice(None) for letter in spec.axes)]
+        if inner.size and not inner.any():
+            parts.append("only on the border")
+    return "; ".join(parts) or "scattered over every axis"
+
+
+def pictures(wrong: Array, spec: TensorSpec) -> tuple[tuple[str, list[list[float]]], ...]:
+    """The mask seen along pairs of axes: rows by columns, and the remaining two."""
+    names = _axis_names(spec)
+    if wrong.ndim < 2:
+        wrong, names = wrong.reshape(1, -1), ["all", *(names or ["all"])]
+    order = sorted(range(wrong.ndim), key=lambda axis: names[axis] in ("row", "column"))
+    views = []
+    for pair in (order[-2:], order[-4:-2] if wrong.ndim > 3 else [order[0], order[-1]])[
+        : 1 + (wrong.ndim > 2)
+    ]:
+        shares = wrong.mean(axis=tuple(a for a in range(wrong.ndim) if a not in pair))
+        first, second = sorted(pair)
+        title = f"{names[first]} ({wrong.shape[first]}) by {names[second]} ({wrong.shape[second]})"
+        for axis, length in enumerate(shares.shape):
+            shares = np.maximum.reduceat(shares, np.arange(0, length, -(-length // PICTURE_SIDE)), axis=axis)
+        views.append((title, (np.ceil(shares * 100) / 100).tolist()))
+    return tuple(views)
+
+
+def describe(name: str, spec: TensorSpec, got: Array, expected: Expected, wrong: Array, kind: str) -> Symptom:
+    count = f"{int(wrong.sum())} of {wrong.size} elements"
+    where = f"Where: {where_wrong(wrong, spec)}."
+    if kind == "unwritten-output":
+        return Symptom(kind, f"{name}: {count} were never written.\n{where}", pictures(wrong, spec))
+    error = np.nan_to_num(np.abs(got - expected.value), nan=np.inf)
+    at = np.unravel_index(np.argmax(np.where(wrong, error, -1)), wrong.shape)
+    bound = float(np.broadcast_to(expected.bound, wrong.shape)[at])
+    lines = [
+        f"{name}: {count} are wrong.",
+        f"Worst: {name}{[int(i) for i in at]} got {got[at]:.9g}, expected {expected.value[at]:.9g}"
+        + (
+            f", off by {error[at]:.3g} where the bound is {bound:.3g}."
+            if bound
+            else " exactly (the bound is 0)."
+        ),
+        where,
+    ]
+    if got.dtype.kind == "f" and np.isfinite(expected.value[at]):
+        if not abs(float(got[at])) < float(np.finfo(got.dtype).max) * 0.9:
+            lines.append(
+                "The harness fills outputs, scratch and the gaps around inputs with NaN or huge numbers."
+            )
+        elif error[wrong].max() < 2e-3 * np.abs(expected.value).max():
+            lines.append(
+                "The errors are small. If f16 sums or Winograd are intended, declare them in numerics=."
+            )
+    return Symptom(kind, "\n".join(lines), pictures(wrong, spec))

@@ -1,0 +1,108 @@
+"""Device memory with a host view of it and of the margins on both sides."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ..errors import Unsupported
+from ..oracles.dtypes import Array
+from .guards import Arena, Hit
+from .trial import Trial
+
+# The least margin, in bytes, on a side that has no guard page. A multiple of any device's base alignment.
+MARGIN = 1024
+_READ_WRITE = cl.mem_flags.READ_WRITE
+_CHANNEL_TYPES = {
+    "f4": "FLOAT",
+    "f2": "HALF_FLOAT",
+    "u1": "UNSIGNED_INT8",
+    "i1": "SIGNED_INT8",
+    "i4": "SIGNED_INT32",
+}
+
+
+class Block:
+    """`host` mirrors the device's bytes. The kernel's `memory` starts at `start` in it."""
+
+    def __init__(self, host: Array, start: int, memory: Any):
+        self.host, self.start, self.memory = host, start, memory
+
+    def upload(self) -> None:
+        pass
+
+    def download(self, *, wait: bool = True) -> None:
+        pass
+
+    def hits(self) -> Iterable[Hit]:
+        return ()
+
+
+class GuardedBlock(Block):
+    """The device works on `host` itself."""
+
+    def __init__(self, context: cl.Context, arena: Arena, size: int, trial: Trial):
+        host = arena.open(size + MARGIN)
+        start = 0 if trial.edge == "start" else (len(host) - size) // trial.align * trial.align
+        flags = _READ_WRITE | cl.mem_flags.USE_HOST_PTR
+        super().__init__(host, start, cl.Buffer(context, flags, hostbuf=host[start : start + size]))
+        self._arena = arena
+
+    def hits(self) -> Iterable[Hit]:
+        return self._arena.hits.values()
+
+
+class CopiedBlock(Block):
+    def __init__(self, queue: cl.CommandQueue, size: int, start: int, memory: Any, whole: Any, **region: Any):
+        super().__init__(np.empty(size + 2 * start, np.uint8), start, memory)
+        self._queue, self._whole, self._region = queue, whole, region
+
+    # Dropping the event of a copy waits for it, so each is kept until the next.
+    def upload(self) -> None:
+        self._copy = cl.enqueue_copy(self._queue, self._whole, self.host, is_blocking=False, **self._region)
+
+    def download(self, *, wait: bool = True) -> None:
+        self._copy = cl.enqueue_copy(self._queue, self.host, self._whole, is_blocking=wait, **self._region)
+
+
+class Memory:
+    """Hands out blocks for one trial at a time. The nth block of every trial reuses the same memory."""
+
+    def __init__(self, queue: cl.CommandQueue, *, guarded: bool, exact: bool):
+        self._queue, self._context, self._guarded, self._exact = queue, queue.context, guarded, exact
+        self._margin = max(MARGIN, queue.device.mem_base_addr_align // 8)
+        self._largest = queue.device.max_mem_alloc_size - 2 * self._margin
+        self._arenas: dict[int, Arena] = {}
+        self._buffers: dict[int, cl.Buffer] = {}
+
+    def block(self, slot: int, size: int, trial: Trial) -> Block:
+        if size > self._largest:
+            raise Unsupported("a tensor is larger than this device's largest buffer")
+        if self._guarded:
+            if slot not in self._arenas or self._arenas[slot].capacity < size + MARGIN:
+                self._arenas[slot] = Arena(max(2 * (size + MARGIN), 1 << 20))
+            return GuardedBlock(self._context, self._arenas[slot], size, trial)
+        if self._exact:
+            # Oclgrind checks the bounds of a buffer, and a margin would hide them.
+            buffer = cl.Buffer(self._context, _READ_WRITE, size)
+            return CopiedBlock(self._queue, size, 0, buffer, buffer)
+        total = size + 2 * self._margin
+        if slot not in self._buffers or self._buffers[slot].size < total:
+            self._buffers[slot] = cl.Buffer(self._context, _READ_WRITE, max(total, 1 << 20))
+        whole = self._buffers[slot]
+        return CopiedBlock(self._queue, size, self._margin, whole.get_sub_region(self._margin, size), whole)
+
+    def fits_image(self, rows: int, pixels: int) -> bool:
+        device = self._queue.device
+        return (
+            bool(device.image_support)
+            and rows <= device.image2d_max_height
+            and pixels <= device.image2d_max_width
+        )
+
+    def image(self, rows: int, pixels: int, dtype: np.dtype[Any]) -> Block:
+        kind = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, _CHANNEL_TYPES[dtype.str[1:]]))
+        image = cl.create_image(self._context, _READ_WRITE, kind, shape=(pixels, rows))
+        size = rows * pixels * 4 * dtype.itemsize
+        return CopiedBlock(self._queue, size, 0, image, image, origin=(0, 0), region=(pixels, rows))

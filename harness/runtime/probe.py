@@ -1,0 +1,96 @@
+"""Lists devices, and proves what each can do by running kernels on it."""
+
+import dataclasses
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyopencl as cl
+
+from ..errors import Unsupported
+from ..strategies import UsageError
+from .guards import Arena
+from .info import DeviceInfo
+from .programs import BuildError, Programs, Request
+
+
+def list_devices(library: str) -> list[tuple[DeviceInfo, cl.Device]]:
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return []
+    found = []
+    seen: Counter[tuple[str, str, str]] = Counter()
+    for platform in platforms:
+        try:
+            devices = platform.get_devices()
+        except cl.Error:
+            continue
+        for device in devices:
+            kind: Literal["gpu", "cpu", "simulator"] = "cpu" if device.type & cl.device_type.CPU else "gpu"
+            kind = "simulator" if platform.name == "Oclgrind" else kind
+            version = " ".join(platform.version.split("  ")[0].split())
+            if kind == "gpu":
+                version += f", driver {device.driver_version}"
+            names = (platform.name.strip(), device.name.strip(), version)
+            embedded = device.profile == "EMBEDDED_PROFILE"
+            found.append((DeviceInfo(*names, kind, seen[names], library, embedded), device))
+            seen[names] += 1
+    return found
+
+
+def open_queue(info: DeviceInfo) -> cl.CommandQueue:
+    for listed, device in list_devices(info.library):
+        if listed.label == info.label:
+            return cl.CommandQueue(cl.Context([device]))
+    raise UsageError(f"The device {info.label} is no longer listed.")
+
+
+def kernel_of(programs: Programs, name: str) -> cl.Kernel:
+    request = Request(
+        Path(__file__).parent, "probe.cl", ((name.upper(), "1"),), (), "", (), half_tensors=False
+    )
+    return programs.kernel(
+        request, programs.known(request) or programs.build(request, only_cached=False), name
+    )
+
+
+def probe(info: DeviceInfo) -> DeviceInfo:
+    """Values are checked, since a device can be listed and unable to build, or build and compute wrongly."""
+    try:
+        queue = open_queue(info)
+        programs = Programs(queue.context, info, store=info.kind != "simulator")
+        # Not aligned, and ending at a guard page, as tensors are.
+        host = Arena(64).open(64)[-28:].view(np.float32)
+        host[:] = np.arange(7)
+        shared = cl.mem_flags.USE_HOST_PTR if info.kind == "cpu" else cl.mem_flags.COPY_HOST_PTR
+        buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | shared, hostbuf=host)
+        kernel_of(programs, "probe")(queue, (7,), None, buffer).wait()
+        expected, got = np.arange(7) * 3 + 1, np.empty(7, np.float32)
+        in_place = bool((host == expected).all())
+        cl.enqueue_copy(queue, got, buffer)
+    except (cl.Error, BuildError) as error:
+        cause = re.search(r"error: (.*)", str(error))
+        return dataclasses.replace(info, problem=f"it cannot run a kernel: {cause[1] if cause else error}")
+    if not (got == expected).all():
+        return dataclasses.replace(
+            info, problem=f"a probe kernel gave {got.tolist()}, not {expected.tolist()}"
+        )
+    return dataclasses.replace(info, guard_pages=in_place, half=_computes_half(queue, programs, info))
+
+
+def _computes_half(queue: cl.CommandQueue, programs: Programs, info: DeviceInfo) -> bool:
+    # GPUs may do it without advertising it. On a CPU runtime, the attempt would cost a second in every run.
+    if info.kind == "cpu" and "cl_khr_fp16" not in queue.device.extensions:
+        return False
+    values = np.arange(1, 9, dtype=np.float16) / 4
+    got = np.empty_like(values)
+    try:
+        buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+        kernel_of(programs, "probe_half")(queue, (2,), None, buffer)
+        cl.enqueue_copy(queue, got, buffer)
+    except (cl.Error, BuildError, Unsupported):
+        return False
+    return bool((got == np.maximum(values * values + np.float16(0.5), 1)).all())

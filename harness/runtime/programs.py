@@ -1,0 +1,140 @@
+"""Builds programs, and keeps them for the cases that follow."""
+
+import hashlib
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyopencl as cl
+
+from ..errors import Unsupported
+from .binaries import Binaries
+from .info import DeviceInfo
+from .sources import Source, assemble
+
+# Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.
+MOST_KERNELS_TO_STORE = 3
+_ENABLES_HALF = re.compile(
+    r"^[ \t]*#[ \t]*pragma[ \t]+OPENCL[ \t]+EXTENSION[ \t]+cl_khr_fp16[ \t]*:[ \t]*enable", re.M
+)
+NO_HALF = "no f16 arithmetic on this device"
+
+
+class BuildError(Exception):
+    pass
+
+
+class Deferred(BaseException):
+    """The case needs a build that is not allowed now. A target's `except Exception` must not catch this."""
+
+
+@dataclass(frozen=True)
+class Request:
+    folder: Path
+    path: str
+    defines: tuple[tuple[str, str], ...]
+    include: tuple[str, ...]
+    prelude: str
+    options: tuple[str, ...]
+    half_tensors: bool
+
+    def key(self) -> str:
+        """The same on every machine."""
+        return hashlib.sha256(
+            repr((self.path, self.defines, self.prelude, self.options)).encode()
+        ).hexdigest()[:12]
+
+    def describe(self) -> str:
+        words = [f"-D{name}={value}" for name, value in self.defines] + list(self.options)
+        return f"{self.path} with options: {shlex.join(words) or '(none)'}"
+
+
+@dataclass
+class Program:
+    key: str
+    source: Source
+    built: cl.Program | None
+    log: str
+    # False if the driver may still compile at the first launch.
+    compiled: bool = False
+    kernels: dict[str, cl.Kernel] = field(default_factory=dict)
+
+
+class Programs:
+    def __init__(self, context: cl.Context, info: DeviceInfo, *, store: bool):
+        self._context, self._info, self._device = context, info, context.devices[0]
+        self._binaries = Binaries(f"{info.label} {self._device.platform.version}") if store else None
+        self._programs: dict[Request, Program] = {}
+        self.count = 0
+
+    def known(self, request: Request) -> Program | None:
+        program = self._programs.get(request)
+        return None if program is None or program.source.edited() else program
+
+    def build(self, request: Request, *, only_cached: bool) -> Program:
+        options, folders = _split_includes(request)
+        source = assemble(request.folder / request.path, folders, request.defines, request.prelude)
+        text = source.text
+        if self._info.kind == "simulator" and request.half_tensors:
+            # Oclgrind builds half arithmetic and then computes it wrongly.
+            text = _ENABLES_HALF.sub("#error half arithmetic", text)
+        path = self._binaries.path(text, options) if self._binaries else None
+        binary = self._binaries.load(path) if self._binaries and path else None
+        if binary is None and only_cached:
+            raise Deferred
+        program = Program(request.key(), source, None, "", compiled=binary is not None)
+        try:
+            fresh = (
+                cl.Program(self._context, [self._device], [binary])
+                if binary
+                else cl.Program(self._context, text)
+            )
+            program.built = fresh.build(options)
+        except cl.Error as error:
+            program.log = _log_in(str(error))
+        if program.built and not binary:
+            program.log = program.built.get_build_info(self._device, cl.program_build_info.LOG).strip()
+            if self._binaries and path and program.built.num_kernels <= MOST_KERNELS_TO_STORE:
+                self._binaries.save(path, program.built.binaries[0])
+                program.compiled = True
+        self._programs[request] = program
+        self.count += 1
+        return program
+
+    def kernel(self, request: Request, program: Program, name: str) -> cl.Kernel:
+        if name in program.kernels:
+            return program.kernels[name]
+        if program.built is None:
+            errors = re.findall(r"^.*error.*$", program.log, re.M)
+            needs_half = "cl_khr_fp16" in program.source.text and any(
+                re.search("half|fp16", e) for e in errors
+            )
+            if needs_half and not self._info.half:
+                raise Unsupported(NO_HALF)
+            raise BuildError(f"The build failed: {request.describe()}\n{program.log}")
+        names = program.built.kernel_names.split(";")
+        if name not in names:
+            raise BuildError(
+                f"There is no kernel {name!r} in {request.describe()}\nIt has: {', '.join(names)}"
+            )
+        program.kernels[name] = cl.Kernel(program.built, name)
+        return program.kernels[name]
+
+
+def _split_includes(request: Request) -> tuple[str, list[Path]]:
+    """The options for the driver, and the include folders, with those that were given as -I."""
+    options, folders = [], list(request.include)
+    words = iter(request.options)
+    for word in words:
+        if word.startswith("-I"):
+            folders.append(word[2:] or next(words, ""))
+        else:
+            options.append(word)
+    return " ".join(options), [request.folder / folder for folder in folders]
+
+
+def _log_in(message: str) -> str:
+    """The compiler's own words in pyopencl's message."""
+    log = re.search(r"Build on <[^\n]*>:\n(.*?)\n\(options: ", message, re.S)
+    return (log[1] if log else message).strip()[:4000]

@@ -1,0 +1,264 @@
+"""Runs one trial: tensors, target, oracle, verdict."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from ..errors import LaunchError, TargetError, Unsupported
+from ..oracles import Case, Expected, TensorSpec
+from ..oracles.bounds import storing
+from ..oracles.dtypes import DTYPES, Array
+from ..strategies import UsageError
+from ..targets.target import Target
+from . import judge, oclgrind
+from .device import Device, Driver
+from .probe import kernel_of
+from .programs import NO_HALF, BuildError, Deferred
+from .tensor import Tensor
+from .trial import Conditions, Outcome, Symptom, Trial, make_inputs
+
+# How often a target that configures once, by returning a function, is run.
+CONFIGURED_RUNS = 3
+# The oracle is never this slow. A kernel that damaged the heap can make it wait for ever.
+ORACLE_TIMEOUT = 300.0
+_OTHER_TAG = {"NHWC": "NCHW", "NCHW": "NHWC", "OHWI": "OIHW", "OIHW": "OHWI"}
+
+Inputs = dict[str, Array | None]
+
+
+class Runner:
+    def __init__(self, driver: Driver):
+        self.driver = driver
+        self._warm: set[Target] = set()
+
+    def run(self, target: Target, trial: Trial, conditions: Conditions, case: Case | None = None) -> Outcome:
+        case = case or target.operator.case_type(**trial.case)
+        device = Device(self.driver, target.folder, trial, conditions)
+        if target not in self._warm:
+            device._patience += conditions.warm_up
+        outcome = Outcome("judged", runs=0)
+        try:
+            _Run(target, trial, case, device, outcome).perform()
+            self._warm.add(target)
+        except Deferred:
+            outcome.status = "deferred"
+        except Unsupported as reason:
+            outcome.status, outcome.reason = "unsupported", str(reason) or "declined by the target"
+        except (BuildError, LaunchError, cl.Error) as error:
+            building = isinstance(error, BuildError) or "BUILD_PROGRAM" in str(error)
+            outcome.status, outcome.symptoms = (
+                "failed",
+                [Symptom("build-error" if building else "launch-error", str(error))],
+            )
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:
+            what = (
+                f"The Python of target {target.name!r} raised an exception on this case ({case.describe()})"
+            )
+            raise TargetError.describing(what, error) from None
+        outcome.kernels = tuple(dict.fromkeys(device._launches))
+        outcome.builds = tuple(program.key for program in device._programs.values())
+        if conditions.detail and outcome.kinds != ["build-error"]:
+            for request, program in device._programs.items():
+                outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())
+        if trial.mode == "oclgrind" and outcome.status == "failed":
+            outcome.status, outcome.reason, outcome.symptoms = "unsupported", "Oclgrind cannot run it", []
+        return outcome
+
+
+class _Run:
+    def __init__(self, target: Target, trial: Trial, case: Case, device: Device, outcome: Outcome):
+        self.target, self.trial, self.device, self.outcome = target, trial, device, outcome
+        self.case, self.driver = case, device._driver
+        self.specs = {name: spec for name, spec in self.case.outputs().items() if spec}
+        self.numerics = storing(target.numerics_for(self.case), next(iter(self.specs.values())).dtype)
+        if self.driver.info.embedded:
+            self.numerics = dataclasses.replace(self.numerics, toward_zero=True)
+
+    def perform(self) -> None:
+        if (
+            self.numerics.accumulator == "f16"
+            and self.target.tensors != "numpy"
+            and not self.driver.info.half
+        ):
+            raise Unsupported(NO_HALF)
+        inputs = make_inputs(self.case, self.numerics, self.trial)
+        if self.target.tensors == "numpy":
+            self._with_arrays(inputs)
+        else:
+            self._with_tensors(inputs)
+
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        started, compiling = time.monotonic(), self.device._compiling
+        self.device._resume()
+        try:
+            result = function(*arguments)
+            if self.device._shared:
+                self.driver.queue.finish()
+        finally:
+            self.driver.journal.enter("judging", ORACLE_TIMEOUT)
+        self.outcome.seconds += time.monotonic() - started - (self.device._compiling - compiling)
+        return result
+
+    def _with_arrays(self, inputs: Inputs) -> None:
+        copies = {name: None if array is None else array.copy() for name, array in inputs.items()}
+        result = self._call(self.target.function, self.device, self.case, *copies.values())
+        if result is None:
+            raise UsageError(
+                f"The target {self.target.name!r} takes NumPy arrays, so it must return its output."
+            )
+        results = [
+            np.asarray(r) for r in (result if isinstance(result, tuple) else (result,)) if r is not None
+        ]
+        for name, array in inputs.items():
+            if array is not None and array.tobytes() != np.asarray(copies[name]).tobytes():
+                self.outcome.symptoms.append(
+                    Symptom("input-modified", f"The function changed its input {name}.")
+                )
+        shapes, wanted = [r.shape for r in results], [spec.shape for spec in self.specs.values()]
+        if shapes != wanted:
+            self.outcome.runs = 1
+            self.outcome.symptoms.append(
+                Symptom("wrong-shape", f"Got outputs of shape {shapes}, expected {wanted}.")
+            )
+        else:
+            self._judge(inputs, dict(zip(self.specs, results, strict=True)), {})
+
+    def _with_tensors(self, inputs: Inputs) -> None:
+        specs = {**self.case.inputs(), **self.case.outputs()}
+        self.storage = self.target.storage_for(self.case, list(specs))
+        tensors = {name: self._place(name, spec, inputs.get(name)) for name, spec in specs.items() if spec}
+        arguments = [self.device, self.case, *(tensors.get(name) for name in specs)]
+        while arguments[-1] is None and len(arguments) > (self.target.arity or len(arguments)):
+            arguments.pop()
+        configured = self._call(self.target.function, *arguments)
+        if not callable(configured):
+            self._inspect(inputs, tensors)
+            return
+        for run in range(CONFIGURED_RUNS):
+            if run:
+                inputs = make_inputs(self.case, self.numerics, self.trial, run)
+                for name, tensor in tensors.items():
+                    tensor._load(self._packed(name, inputs.get(name)))
+                    if self.storage[name].retag:
+                        tensor.layout = _OTHER_TAG.get(tensor.layout, tensor.layout)
+            self._call(configured)
+            self._inspect(inputs, tensors)
+            if self.outcome.symptoms:
+                self.outcome.notes.append(f"This was run {run + 1} after configuring once.")
+                return
+
+    def _packed(self, name: str, values: Array | None) -> Array | None:
+        pack = self.storage[name].pack
+        return np.asarray(pack(values)) if pack and values is not None else values
+
+    def _place(self, name: str, spec: TensorSpec, values: Array | None) -> Tensor:
+        storage, dtype, shape, axes = self.storage[name], DTYPES[spec.dtype], spec.shape, spec.axes
+        if storage.pack:
+            if values is None and not storage.unpack:
+                raise UsageError(f"The output {name!r} has pack=, so it needs unpack= as well.")
+            packed = np.asarray(storage.pack(np.zeros(shape, dtype) if values is None else values))
+            shape, dtype, axes, values = packed.shape, packed.dtype, "", None if values is None else packed
+        return self.device._place(
+            name, "output" if values is None else "input", shape, dtype, axes, storage, values
+        )
+
+    def _inspect(self, inputs: Inputs, tensors: dict[str, Tensor]) -> None:
+        device, outcome = self.device, self.outcome
+        outcome.launched = bool(device._launches or device._shared or any(t._shared for t in device._tensors))
+        if not self.driver.info.guard_pages or not device._launches:
+            for tensor in device._tensors:
+                tensor._block.download(wait=False)
+            self.driver.queue.finish()
+        if self.driver.info.kind == "simulator":
+            outcome.symptoms += self._oclgrind_reports()
+        if self.trial.mode == "oclgrind":
+            outcome.runs += 1
+            return
+        for tensor in device._tensors:
+            outcome.symptoms += tensor._violations()
+        got = {
+            name: self._unpacked(name, tensors[name]._elements(tensors[name]._bits.view(tensors[name].dtype)))
+            for name in self.specs
+        }
+        self._judge(inputs, got, tensors)
+        if not outcome.launched:
+            outcome.notes.append("The target launched nothing.")
+
+    def _unpacked(self, name: str, stored: Array) -> Array:
+        unpack = self.storage[name].unpack
+        result = np.asarray(unpack(stored)) if unpack else stored
+        if result.shape != self.specs[name].shape:
+            raise UsageError(f"unpack= gave {name!r} the shape {result.shape}, not {self.specs[name].shape}.")
+        return result
+
+    def _expected(self, case: Case, inputs: Iterable[Array | None]) -> dict[str, Expected]:
+        result = self.target.operator.reference(case, self.numerics, *inputs)
+        results = [r for r in (result if isinstance(result, Sequence) else (result,)) if r is not None]
+        shapes = [r.value.shape if isinstance(r, Expected) else type(r).__name__ for r in results]
+        if shapes != (wanted := [spec.shape for spec in self.specs.values()]):
+            name = self.target.operator.name
+            raise UsageError(
+                f"The reference of {name!r} must return an Expected of each shape {wanted}, not {shapes}."
+            )
+        return dict(zip(self.specs, results, strict=True))
+
+    def _judge(self, inputs: Inputs, got: dict[str, Array], tensors: dict[str, Tensor]) -> None:
+        outcome, decisive = self.outcome, False
+        for name, expected in self._expected(self.case, inputs.values()).items():
+            comparison = judge.compare(got[name], expected)
+            outcome.closeness = max(outcome.closeness, comparison.closeness)
+            decisive |= comparison.decisive
+            if (wrong := comparison.wrong) is None:
+                continue
+            unwritten = wrong & (
+                self._unpacked(name, tensors[name]._poisoned()).astype(bool) if tensors else False
+            )
+            if got[name].itemsize == 1 and 2 * unwritten.sum() < wrong.sum():
+                unwritten[...] = False  # one wrong byte in 256 equals the poison by chance
+            for kind, mask in (("unwritten-output", unwritten), ("wrong-value", wrong & ~unwritten)):
+                if mask.any() and self.device._conditions.detail:
+                    outcome.symptoms.append(
+                        judge.describe(name, self.specs[name], got[name], expected, mask, kind)
+                    )
+                elif mask.any():
+                    outcome.symptoms.append(Symptom(kind, name))
+        outcome.runs += 1
+        if not decisive and not outcome.symptoms:
+            outcome.status, outcome.reason = "unjudged", "the error bound is too wide to reject anything"
+        if self.device._conditions.detail and "wrong-value" in outcome.kinds:
+            for advice, case, others in self.case.misreadings(*inputs.values()):
+                if all(
+                    judge.compare(got[n], e).wrong is None for n, e in self._expected(case, others).items()
+                ):
+                    outcome.notes.insert(0, f"The output matches {advice}.")
+                    break
+
+    def _oclgrind_reports(self) -> list[Symptom]:
+        log = Path(os.environ["OCLGRIND_LOG"])
+        with log.open("r+b") as file:
+            # Oclgrind keeps its position when the file is emptied, which leaves a hole before the next report.
+            if not os.fstat(file.fileno()).st_size:
+                return []
+            file.seek(os.lseek(file.fileno(), 0, os.SEEK_DATA))
+            text = file.read(1 << 18).replace(b"\0", b"").decode(errors="replace")
+            file.truncate(0)
+        files = {name: path for p in self.device._programs.values() for name, path in p.source.files.items()}
+        return list(oclgrind.parse(text, files, self._buffer_numbers))
+
+    def _buffer_numbers(self) -> dict[int, str]:
+        queue, address, numbers = self.driver.queue, np.zeros(1, np.uint64), {}
+        result = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 8)
+        for tensor in self.device._tensors:
+            if self.device._conditions.detail and isinstance(tensor._block.memory, cl.Buffer):
+                kernel_of(self.driver.programs, "address")(queue, (1,), None, tensor._block.memory, result)
+                cl.enqueue_copy(queue, address, result)
+                numbers[int(address[0]) >> oclgrind.OFFSET_BITS] = f"{tensor.name} ({tensor.nbytes} bytes)"
+        return numbers

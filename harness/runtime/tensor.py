@@ -1,0 +1,168 @@
+"""A tensor on the device, as a target sees it, and the memory checks around it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ..errors import Unsupported
+from ..oracles.dtypes import Array
+from ..strategies import UsageError
+from ..targets.storage import Storage
+from .arrangement import arrange, axis_number
+from .memory import Memory
+from .trial import Symptom, Trial
+
+Role = Literal["input", "output", "scratch"]
+
+# Bit patterns by float size and edge. NaN spoils any sum, even times zero, and a huge number wins a
+# maximum, which ignores NaN. The NaN is signalling, so arithmetic on it leaves other bits than no write.
+_FLOAT_POISON = {(4, "end"): 0x7FA5DEAD, (4, "start"): 0x7F7DBEEF, (2, "end"): 0x7DAD, (2, "start"): 0x7BEF}
+# Around outputs. It is finite and modest, so that adding to it changes it.
+_FLOAT_CANARY = {4: 0x3C49D3A7, 2: 0x224F}
+_OTHER_POISON = {"end": 0xA5, "start": 0x5A}
+
+
+def _pattern(dtype: np.dtype[Any], edge: str, *, canary: bool = False) -> int:
+    if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
+        return _FLOAT_CANARY[dtype.itemsize] if canary else _FLOAT_POISON[dtype.itemsize, edge]
+    return int.from_bytes(bytes([0xC3 if canary else _OTHER_POISON[edge]]) * dtype.itemsize)
+
+
+class Tensor:
+    """Pass it to a kernel as it is, or give a library its `buffer` or its raw `handle`.
+
+    `shape` is in NumPy order, with a letter for each axis in `layout`. `strides` and `offset` are in elements.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        role: Role,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        layout: str,
+        storage: Storage,
+        memory: Memory,
+        slot: int,
+        trial: Trial,
+    ):
+        self.name, self.shape, self.dtype, self.layout = name, shape, dtype, layout
+        self._role, self._storage, self._edge = role, storage, trial.edge
+        self._arrangement = place = arrange(name, shape, layout, storage, trial.spacing)
+        self.strides, self.offset, self.nbytes = place.strides, place.offset, place.length * dtype.itemsize
+        if storage.image:
+            rows = math.prod(shape[:-2])
+            # A target's own scratch image that is too large is the target's fault, so the driver reports it.
+            if role != "scratch" and not memory.fits_image(rows, place.length // rows // 4):
+                raise Unsupported("a tensor does not fit in an image on this device")
+            self._block = memory.image(rows, place.length // rows // 4, dtype)
+        else:
+            self._block = memory.block(slot, self.nbytes, trial)
+        self._bits = self._block.host.view(f"u{dtype.itemsize}")
+        self._start = self._block.start // dtype.itemsize
+        self._shared = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def buffer(self) -> Any:
+        """The pyopencl Buffer or Image."""
+        self._shared = True
+        return self._block.memory
+
+    @property
+    def handle(self) -> int:
+        """The raw cl_mem."""
+        return int(self.buffer.int_ptr)
+
+    def read(self) -> Array:
+        """A copy of the elements as they are on the device now."""
+        self._block.download()
+        return self._elements(self._bits).view(self.dtype).copy()
+
+    def arguments(
+        self,
+        axes: Sequence[str | int] | None = None,
+        *,
+        steps: Sequence[int] | None = None,
+        unit: Literal["bytes", "elements"] = "bytes",
+    ) -> list[Any]:
+        """Kernel arguments: the buffer, each axis's stride, and the offset. Axes default to innermost first.
+
+        With `steps`, each stride is followed by its step: the stride times that many elements.
+        """
+        count = len(self.shape)
+        order = (
+            range(count - 1, -1, -1) if axes is None else [axis_number(a, self.layout, count) for a in axes]
+        )
+        if steps is not None and len(steps) != len(order):
+            raise UsageError(
+                f"{self.name}.arguments() needs one step for each of {len(order)} axes, not {steps}."
+            )
+        size = {"bytes": self.dtype.itemsize, "elements": 1}[unit]
+        numbers = []
+        for place, axis in enumerate(order):
+            stride = self.strides[axis] * size
+            numbers += [stride] if steps is None else [stride, stride * steps[place]]
+        return [self, *numbers, self.offset * size]
+
+    def _elements(self, whole: Array, *, bordered: bool = False) -> Array:
+        return self._arrangement.view(
+            whole[self._start : self._start + self._arrangement.length], bordered=bordered
+        )
+
+    def _load(self, values: Array | None) -> None:
+        """Write an input's values, or poison an output, and remember every byte."""
+        fill, numbers = self._storage.fill, self._bits.view(self.dtype)
+        self._bits.fill(_pattern(self.dtype, self._edge, canary=values is None))
+        if values is None:
+            self._elements(self._bits, bordered=True).fill(_pattern(self.dtype, self._edge))
+            if self._storage.initial is not None:
+                self._elements(numbers).fill(self._storage.initial)
+        else:
+            if fill == "edge":
+                self._elements(numbers, bordered=True)[...] = np.pad(values, self._arrangement.border, "edge")
+            elif fill is not None:
+                self._elements(numbers, bordered=True).fill(fill)
+            self._elements(numbers)[...] = values
+        self._before = self._block.host.tobytes()
+        self._block.upload()
+
+    def _poisoned(self) -> Array:
+        return np.asarray(self._elements(self._bits) == _pattern(self.dtype, self._edge))
+
+    def _place(self, position: int) -> str:
+        """Words for a position, in elements from the start of the host view."""
+        index = position - self._start
+        if index < 0:
+            return f"{-index} element{'s' * (index < -1)} before the start of {self.name}"
+        if (past := index - self._arrangement.length + 1) > 0:
+            return f"{past} element{'s' * (past > 1)} after the end of {self.name} ({self.nbytes} bytes)"
+        return f"in a gap of {self.name}, at element {index} (strides {self.strides}, offset {self.offset})"
+
+    def _violations(self) -> Iterator[Symptom]:
+        for hit in self._block.hits():
+            place = self._place(hit.position // self.dtype.itemsize)
+            yield Symptom(
+                "out-of-bounds", f"The kernel {'wrote' if hit.wrote else 'read'} {place}.", at_guard=True
+            )
+        now, first = self._block.host, self._block.start
+        if self._role != "input" and self._arrangement.dense:
+            end = first + self.nbytes
+            if now[:first].tobytes() == self._before[:first] and now[end:].tobytes() == self._before[end:]:
+                return
+        elif now.tobytes() == self._before:
+            return
+        changed = self._bits != np.frombuffer(self._before, self._bits.dtype)
+        if self._role == "input" and (inside := np.argwhere(self._elements(changed))).size:
+            where = f"first at {self.name}{inside[0].tolist()}"
+            yield Symptom(
+                "input-modified", f"The kernel changed {len(inside)} of the input's elements, {where}."
+            )
+        self._elements(changed, bordered=True).fill(False)
+        if changed.any():
+            yield Symptom("out-of-bounds", f"The kernel wrote {self._place(int(changed.argmax()))}.")

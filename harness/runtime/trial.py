@@ -1,0 +1,124 @@
+"""What is asked of a worker, and what it answers. Plain data only."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..oracles import Case, Numerics
+from ..oracles.dtypes import DTYPES, Array
+from ..strategies import UsageError
+from ..strategies.plan import Fields
+from ..strategies.values import make_values
+
+# Most specific first: a case that shows several kinds is filed under the earliest.
+KINDS = (
+    "build-error",
+    "launch-error",
+    "crash",
+    "hang",
+    "out-of-bounds",
+    "data-race",
+    "input-modified",
+    "wrong-shape",
+    "unwritten-output",
+    "wrong-value",
+    "nondeterministic",
+)
+# These leave no output to judge.
+FATAL_KINDS = frozenset(KINDS[:4])
+# The base alignment, in bytes, that OpenCL promises a kernel: the size of long16.
+FULL_ALIGNMENT = 128
+
+# "oclgrind" runs on the simulator as a checker. "specialised" lets PoCL compile for each local size.
+Mode = Literal["plain", "oclgrind", "specialised"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case with everything else that a run depends on.
+
+    values, seed: the recipe for the inputs. `tensors` holds inputs given as numbers instead.
+    spacing: seeds the pitches and offsets, where the target allows any. 0 is dense.
+    edge: which end of each buffer touches a guard page. It also chooses the poison.
+    align: the base alignment in bytes, which at the "end" edge may leave a gap before the guard.
+    """
+
+    case: Fields
+    values: str = "integers"
+    seed: int = 0
+    spacing: int = 0
+    edge: Literal["start", "end"] = "start"
+    align: int = FULL_ALIGNMENT
+    mode: Mode = "plain"
+    tensors: Mapping[str, Any] | None = None
+
+    def but(self, **changes: Any) -> "Trial":
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def misaligned(self) -> bool:
+        return self.edge == "end" and self.align < FULL_ALIGNMENT
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """timeout: seconds for one launch. builds: which programs may be built: any, cached ones or those listed."""
+
+    timeout: float
+    builds: Literal["any", "cached"] | frozenset[str] = "any"
+    detail: bool = False
+    # What a library's first call may take on top of the timeout: it may compile all that it has.
+    warm_up: float = 120.0
+
+
+@dataclass(frozen=True)
+class Symptom:
+    kind: str
+    text: str
+    # The share of wrong elements in each cell of some two-dimensional views of the output: (title, rows).
+    pictures: tuple[tuple[str, list[list[float]]], ...] = ()
+    at_guard: bool = False
+
+
+@dataclass
+class Outcome:
+    """`deferred` needed a build that the conditions forbid. `unjudged` had too wide a bound."""
+
+    status: Literal["judged", "failed", "unsupported", "deferred", "unjudged"]
+    symptoms: list[Symptom] = dataclasses.field(default_factory=list)
+    reason: str = ""
+    kernels: tuple[str, ...] = ()
+    builds: tuple[str, ...] = ()
+    launched: bool = True
+    runs: int = 1
+    seconds: float = 0.0  # in the target, builds apart
+    closeness: float = 0.0  # the largest error, as a share of its bound
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def kinds(self) -> list[str]:
+        return sorted({symptom.kind for symptom in self.symptoms}, key=KINDS.index)
+
+
+def make_inputs(case: Case, numerics: Numerics, trial: Trial, run: int = 0) -> dict[str, Array | None]:
+    """The inputs of a trial. A configured target's later runs get new values."""
+    given = trial.tensors if trial.tensors and not run else {}
+    peak, specs = case.peak(numerics), case.inputs()
+    for name in given:
+        if not specs.get(name):
+            raise UsageError(f"The case has no input {name!r}.")
+    inputs: dict[str, Array | None] = {}
+    for position, (name, spec) in enumerate(specs.items()):
+        if spec and name in given:
+            try:
+                inputs[name] = np.array(given[name], object).astype(DTYPES[spec.dtype]).reshape(spec.shape)
+            except (ValueError, TypeError, OverflowError) as error:
+                raise UsageError(
+                    f"The values of {name!r} are not {spec.dtype} of shape {spec.shape}: {error}"
+                ) from None
+        else:
+            inputs[name] = spec and make_values(spec, trial.values, trial.seed + 1000 * run, position, peak)
+    return inputs

@@ -1,0 +1,1 @@
+"""Chooses the next cases for a target, and counts what they covered."""

@@ -1,0 +1,242 @@
+"""One batch of the search, run inside the worker: draw, aim, run, count."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from random import Random
+
+from ..findings.regions import uncovered
+from ..oracles import Case
+from ..runtime.runner import ORACLE_TIMEOUT, Runner
+from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..strategies import UsageError
+from ..strategies.drawing import draw_batch
+from ..strategies.lengths import chance, one_of
+from ..strategies.plan import Fields, Plan
+from ..targets.target import Target
+from .aim import Anchor, bucket
+from .order import Order, Yield
+from .tally import fingerprint
+
+# A Hypothesis draw costs more than a whole small case. So for a built-in operator it draws one case in this
+# many, and the rest come from the same sampler on a plain seeded generator.
+HYPOTHESIS_EVERY = 30
+# One trial in this many runs twice, which exposes state and nondeterminism.
+REPEAT_EVERY = 50
+# A repeated configuration earns this much credit, so that a kernel with every shape compiled in moves on.
+REPEAT_CREDIT = 25
+SMALL_WORK = 1 << 21
+# A batch hands back its results after this many seconds in the target, however few cases it has run.
+SLICE_SECONDS = 2.0
+# Integers are judged exactly at any depth, so they come most often.
+STYLE_WEIGHTS = {"integers": 6, "uniform": 4, "positive": 2, "negative": 2, "tiny": 2}
+
+
+class Found(Exception):
+    pass
+
+
+class Batch:
+    def __init__(self, runner: Runner, target: Target, order: Order):
+        self._runner, self._target, self._order = runner, target, order
+        self._space, self._aim, self._journal = target.space, order.aim, runner.driver.journal
+        self._rng = Random(order.seed)
+        self._result = Yield(order.aim)
+        self._styles = [style for style in target.styles for _ in range(STYLE_WEIGHTS.get(style, 1))]
+        self._judged: list[Case] = []
+        self._idle: Trial | None = None
+        self._busy = 0.0
+        self._deadline = time.monotonic() + order.seconds
+        # A simulator's time is better spent on many small cases.
+        self._time_limit = min(order.timeout, 0.4 if runner.driver.info.kind == "simulator" else 4.0)
+        self._survey_anchors()
+
+    def perform(self) -> Yield:
+        try:
+            for turn, drawn in enumerate(self._draws(), self._order.turn):
+                self._step(turn, drawn)
+                if self._late():
+                    break
+        except Found:
+            pass
+        else:
+            self._account_for_idle_trial()
+        tally = self._result.tally
+        totals: Counter[str] = Counter()
+        for case in self._judged:
+            for name, holds in case.classes().items():
+                totals[name] += holds
+        tally.classes = totals
+        for name in self._space.rules if self._judged else ():
+            tally.see(name, [getattr(case, name) for case in self._judged])
+        return self._result
+
+    def _late(self) -> bool:
+        return self._busy > SLICE_SECONDS or time.monotonic() > self._deadline
+
+    def _account_for_idle_trial(self) -> None:
+        """A launcher that skips some cases leaves them unwritten. One that never launches is no test at all."""
+        if self._idle and not self._aim.launched:
+            raise UsageError(f"The target {self._target.name!r} never launched a kernel or used the queue.")
+        if self._idle:
+            self._journal.note((self._target.name, self._idle))
+            self._result.failure, self._result.kinds = self._idle, ["unwritten-output"]
+
+    def _draws(self) -> Iterator[Case | None]:
+        built_in = isinstance(self._target.operator.cases, Plan)
+        every = HYPOTHESIS_EVERY if built_in else 1
+        count = self._order.cases // every + 1
+        # Hypothesis starts every run with the simplest case, which is worth running once.
+        drawn = draw_batch(self._target.sampler.strategy(), count + 1, self._order.seed)
+        drawn = drawn[1:] if self._order.turn and len(drawn) > 1 else drawn
+        for index in range(self._order.cases):
+            yield drawn[index // every % len(drawn)] if index % every == 0 else None
+
+    def _survey_anchors(self) -> None:
+        self._built = self._aim.built()
+        self._pinned = {
+            (n, bucket(v)) for anchor in self._aim.anchors.values() for n, v in anchor.pins.items()
+        }
+        self._pin_names = sorted({name for name, _ in self._pinned})
+
+    def _step(self, turn: int, drawn: Case | None) -> None:
+        aim, rng = self._aim, self._rng
+        self._journal.enter("choosing a case", ORACLE_TIMEOUT)
+        aim.credit = min(aim.credit + 1, 3 * aim.build_cost)
+        affordable = aim.credit >= aim.build_cost or not self._built
+        if not self._pin_names or chance(rng, 75 if affordable else 25):
+            case = self._draw(turn, drawn, self._round_known())
+            if case is None:
+                return
+            novel = any((name, bucket(getattr(case, name))) not in self._pinned for name in self._pin_names)
+            may_build = affordable and (novel or not self._pin_names or chance(rng, 20))
+            if self._try(case, may_build=may_build).status != "deferred" or not aim.anchors:
+                return
+        pins = dict(aim.choose(rng).pins)
+        if pins and chance(rng, 20):
+            del pins[one_of(rng, list(pins))]
+        if case := self._draw(turn, drawn, pins):
+            self._try(case, may_build=False)
+
+    def _round_known(self) -> Fields:
+        """Half the time, hold one field of each known region below its threshold."""
+        pins = {}
+        for known in self._order.known if self._order.known and chance(self._rng, 50) else ():
+            for region in known.regions[:4]:
+                if names := [name for name in region.at_least if name in self._space.domains]:
+                    name = one_of(self._rng, names)
+                    floor = self._space.domains[name].floor
+                    if 0 < region.at_least[name] - floor < 16:
+                        pins[name] = self._rng.randrange(floor, region.at_least[name])
+        return pins
+
+    def _draw(self, turn: int, drawn: Case | None, pins: Fields) -> Case | None:
+        sampler, reach = self._target.sampler, self._aim.reach
+        if isinstance(self._target.operator.cases, Plan):
+            usable = drawn and not pins and drawn.work() <= reach
+            return drawn if usable else sampler.sample(self._rng, turn, reach, pins)
+        assert drawn
+        fields = sampler.adopt(drawn, self._rng, pins)
+        case = fields and self._target.operator.case_type(**fields)
+        if not case or (case.work() > reach and self._judged):
+            why = "too much work for this device" if case else "outside the target's limits or the size cap"
+            self._result.tally.not_judged[why] += 1
+            return None
+        return case
+
+    def _try(self, case: Case, *, may_build: bool, learn: bool = True) -> Outcome:
+        rng, order = self._rng, self._order
+        trial = Trial(
+            case.fields(),
+            values=one_of(rng, self._styles),
+            seed=rng.randrange(1000),
+            spacing=rng.randrange(1000) if chance(rng, 75) else 0,
+            edge="end" if chance(rng, 60) else "start",
+            align=self._aim.align,
+            mode=order.mode,
+        )
+        if any(known.kinds & FATAL_KINDS and known.covers(trial, case) for known in order.known):
+            self._result.tally.not_judged["a known finding would stop it"] += 1
+            return Outcome("unsupported")
+        conditions = Conditions(order.timeout, "any" if may_build else self._built)
+        outcome = self._run(case, trial, conditions)
+        if outcome.status == "judged" and rng.randrange(REPEAT_EVERY) == 0:
+            self._run(case, trial, conditions)
+        signature = (*outcome.builds, *outcome.kernels)
+        if anchor := self._aim.anchors.get(signature):
+            anchor.hits += 1
+        elif outcome.builds and outcome.status != "deferred":
+            self._aim.credit -= self._aim.build_cost * (not self._built.issuperset(outcome.builds))
+            if learn and outcome.kernels:
+                self._anchor(case, outcome)
+        return outcome
+
+    def _run(self, case: Case, trial: Trial, conditions: Conditions) -> Outcome:
+        tally = self._result.tally
+        self._journal.note((self._target.name, trial))
+        outcome = self._runner.run(self._target, trial, conditions, case)
+        self._busy += outcome.seconds
+        if outcome.status in ("unsupported", "unjudged"):
+            tally.not_judged[outcome.reason] += 1
+        if outcome.status in ("judged", "unjudged") and outcome.launched:
+            self._aim.launched = True
+            self._aim.timed(case.work(), outcome.seconds, self._time_limit)
+        if outcome.status == "judged" and trial.mode == "oclgrind":
+            tally.checked_on_oclgrind += 1
+        elif outcome.status == "judged" and outcome.launched:
+            self._count(case, trial, outcome)
+        if kinds := uncovered(outcome.kinds, trial, case, self._order.known):
+            if outcome.launched:
+                self._result.failure, self._result.kinds = trial, kinds
+                raise Found
+            self._idle = self._idle or trial
+        elif outcome.symptoms:
+            tally.known_failures += 1
+        return outcome
+
+    def _count(self, case: Case, trial: Trial, outcome: Outcome) -> None:
+        tally, mark = self._result.tally, fingerprint(trial.case.values())
+        tally.cases += outcome.runs
+        self._journal.judged = tally.cases
+        self._aim.credit += REPEAT_CREDIT * (mark in tally.hashes)
+        tally.hashes.add(mark)
+        tally.styles[trial.values] += 1
+        tally.kernels.update(outcome.kernels)
+        tally.builds.update(outcome.builds)
+        if not outcome.symptoms:
+            tally.closeness = max(tally.closeness, outcome.closeness)
+        self._judged.append(case)
+
+    def _anchor(self, case: Case, outcome: Outcome) -> None:
+        """Learn which fields lead to this build, by running the case's neighbours with no new build allowed."""
+        fields, signature = case.fields(), (*outcome.builds, *outcome.kernels)
+        self._built |= frozenset(outcome.builds)
+        pins = {name: fields[name] for name in self._pin_names}
+        if case.work() <= SMALL_WORK:
+            pins = {name: fields[name] for name in self._space.free if self._chooses(name, fields, signature)}
+        self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels))
+        self._survey_anchors()
+
+    def _chooses(self, name: str, fields: Fields, signature: tuple[str, ...]) -> bool:
+        domain, value = self._space.domains[name], fields[name]
+        others = list((domain.values or (domain.floor,))[:4])
+        if domain.ordered and domain.values:
+            at = domain.values.index(value)
+            others = [*domain.values[at + 1 : at + 2], *domain.values[:1]]
+        for other in others:
+            if self._late():
+                return name in self._pin_names
+            # A change that drags other fields along cannot tell which of them matters.
+            neighbour = self._space.changed(fields, {name: other}) if other != value else None
+            dragged = neighbour and any(
+                neighbour[n] != fields[n] for n in self._pin_names if self._space.leaders[n] != name
+            )
+            if neighbour and not (dragged and name not in self._pin_names):
+                outcome = self._try(
+                    self._target.operator.case_type(**neighbour), may_build=False, learn=False
+                )
+                if outcome.status == "deferred" or (
+                    outcome.kernels and (*outcome.builds, *outcome.kernels) != signature
+                ):
+                    return True
+        return False

@@ -1,0 +1,1 @@
+"""Declaring targets, and finding them again in another process."""

@@ -1,0 +1,1 @@
+"""The processes that hold a driver, seen from both ends."""

@@ -1,0 +1,143 @@
+"""Runs one target's trials on one device, whatever happens to the worker."""
+
+import dataclasses
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..runtime.info import DeviceInfo
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Mode, Outcome, Symptom, Trial
+from ..search.order import Order, Yield
+from ..strategies import UsageError
+from ..targets.loading import TargetRef
+from ..targets.target import Target
+from . import devices
+from .worker import Lost, Worker
+
+DEFAULT_TIMEOUT = 10.0
+# Workers that one thread keeps alive. Each holds one driver and one file of targets.
+MOST_WORKERS = 4
+
+_thread = threading.local()
+
+
+@dataclass(frozen=True)
+class Lab:
+    """Plain data, so that it can be sent to another machine. `device` is text that a device's label contains."""
+
+    ref: TargetRef
+    device: str | None = None
+    timeout: float = DEFAULT_TIMEOUT
+
+    @property
+    def target(self) -> Target:
+        return self.ref.load()
+
+    @cached_property
+    def info(self) -> DeviceInfo:
+        return devices.choose(self.device)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def worker(self, mode: Mode = "plain") -> Worker:
+        info = devices.checker() if mode == "oclgrind" else self.info
+        if info is None:
+            raise UsageError("This case shows its fault on Oclgrind. Install kerneldiff's `cpu` extra.")
+        specialised = mode == "specialised" and info.is_pocl
+        workers: dict[object, Worker] = vars(_thread).setdefault("workers", {})
+        key = (info, specialised, self.ref.source, tuple(self.target.env.items()))
+        env = devices.driver_env(info.library, specialised=specialised)
+        workers[key] = workers.pop(key, None) or Worker(self.target.env, env, (info, specialised, self.ref))
+        if len(workers) > MOST_WORKERS:
+            workers.pop(next(iter(workers))).close()
+        return workers[key]
+
+    def search(self, order: Order) -> Yield:
+        worker = self.worker(order.mode)
+        try:
+            result: Yield = worker.call("search", self.ref, order)
+        except Lost as lost:
+            if not lost.history:
+                raise UsageError(f"The worker was lost before its first case. {lost}") from None
+            result, history = Yield(order.aim, lost.history[-1][1], [lost.symptom.kind]), lost.history
+            result.tally.cases = lost.judged
+        else:
+            history = worker.journal.entries() if result.failure else []
+        result.history = [trial for name, trial in history[:-1] if name == self.ref.name]
+        if result.worn:
+            worker.close()
+        elif "launch-error" in result.kinds:
+            worker.stop()
+        return result
+
+    def run(self, trial: Trial, conditions: Conditions | None = None) -> Outcome:
+        worker, conditions = self.worker(trial.mode), conditions or Conditions(self.timeout)
+        try:
+            outcome: Outcome = worker.call("run", self.ref, trial, conditions)
+        except Lost as lost:
+            if trial.mode == "oclgrind":
+                return Outcome("unsupported", reason="Oclgrind cannot run it")
+            return Outcome("failed", [lost.symptom])
+        if (
+            conditions.detail
+            and outcome.symptoms
+            and "build-error" not in outcome.kinds
+            and (text := worker.output())
+        ):
+            outcome.notes.append(f"The worker printed:\n{text}")
+        # After a fault on a GPU, every later call in that context fails.
+        if "launch-error" in outcome.kinds:
+            worker.stop()
+        return outcome
+
+    def placements(self, trial: Trial) -> list[Trial]:
+        """The trial at each edge, its own first. Only the last may be misaligned."""
+        if trial.mode == "oclgrind":
+            return [trial]
+        edges = (trial.edge, "start" if trial.edge == "end" else "end")
+        aligned = [trial.but(edge=edge, align=FULL_ALIGNMENT) for edge in edges]
+        flush = trial.but(edge="end", align=trial.align if trial.misaligned else 1)
+        return [*aligned, flush] if self.info.guard_pages and self.target.tensors != "numpy" else aligned
+
+    def observe(self, trial: Trial, conditions: Conditions | None = None) -> Outcome:
+        """Run once. A correct kernel may rely on alignment, so a misaligned run counts only for its guard hits."""
+        outcome = self.run(trial, conditions)
+        if trial.misaligned and self.info.guard_pages:
+            outcome.symptoms = [symptom for symptom in outcome.symptoms if symptom.at_guard]
+        return outcome
+
+    def examine(
+        self, trial: Trial, before: Sequence[Trial] = (), repeats: int = 1, timeout: float = 0
+    ) -> Outcome:
+        """In a fresh worker, run `before`, then the trial at every placement. Gives each kind of symptom once."""
+        self.worker(trial.mode).stop()
+        conditions = Conditions(timeout or self.timeout, detail=True)
+        for earlier in before:
+            self.run(earlier, conditions)
+        for _ in range(repeats):
+            outcomes: list[Outcome] = []
+            for placed in self.placements(trial):
+                outcomes.append(self.observe(placed, conditions))
+                if FATAL_KINDS.intersection(outcomes[-1].kinds) or outcomes[0].status == "unsupported":
+                    break
+            if any(outcome.symptoms for outcome in outcomes):
+                break
+        result = next((outcome for outcome in outcomes if outcome.symptoms), outcomes[0])
+        symptoms: dict[str, Symptom] = {}
+        for outcome in outcomes:
+            for symptom in outcome.symptoms:
+                symptoms.setdefault(symptom.text if symptom.at_guard else symptom.kind, symptom)
+        # A wrong byte can equal one poison by chance, but not both.
+        if "wrong-value" in symptoms and not all("unwritten-output" in o.kinds for o in outcomes[:2]):
+            symptoms.pop("unwritten-output", None)
+        if any(symptom.at_guard for symptom in symptoms.values()):
+            symptoms.pop("out-of-bounds", None)
+        return dataclasses.replace(result, symptoms=list(symptoms.values()))
+
+
+def close_workers() -> None:
+    """End the workers that this thread started."""
+    for worker in vars(_thread).pop("workers", {}).values():
+        worker.close()

@@ -1,0 +1,71 @@
+"""The parent's end of the forker. It imports little, so that the forker can load while the parent does."""
+
+import atexit
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+# Read when NumPy and pyopencl are imported. One thread, because a worker keeps to one core.
+_BASE_ENV = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYOPENCL_NO_CACHE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONHASHSEED": "0",
+}
+
+_nurseries: dict[tuple[tuple[str, str], ...], "Nursery"] = {}
+_lock = threading.Lock()
+
+
+class Nursery:
+    def __init__(self, env: Mapping[str, str]):
+        self.scratch = Path(tempfile.mkdtemp(prefix="kerneldiff-"))
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._lock = threading.Lock()
+        variables = os.environ | _BASE_ENV | {"HYPOTHESIS_STORAGE_DIRECTORY": str(self.scratch)} | dict(env)
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "kerneldiff.workers.forker", str(theirs.fileno()), self.scratch],
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        atexit.register(self.close)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def _ask(self, request: int, descriptors: Sequence[int] = ()) -> int:
+        with self._lock:
+            socket.send_fds(self._control, [json.dumps(request).encode()], descriptors)
+            if not (answer := self._control.recv(64)):
+                raise ConnectionError("the process that starts kerneldiff's workers has ended")
+            return int(json.loads(answer))
+
+    def fork(self, connection: int, journal: int, output: int) -> int:
+        return self._ask(0, [connection, journal, output])
+
+    def end(self, pid: int) -> int:
+        """Kill a worker if it lives, and give its exit status: negative for a signal."""
+        return self._ask(pid)
+
+    def close(self) -> None:
+        self._control.close()
+        self._process.wait()
+
+
+def nursery(env: Mapping[str, str] | None = None) -> Nursery:
+    key = tuple(sorted((env or {}).items()))
+    with _lock:
+        if key not in _nurseries or not _nurseries[key].alive:
+            _nurseries[key] = Nursery(env or {})
+        return _nurseries[key]

@@ -1,0 +1,136 @@
+"""The parent's end of a worker process. The parent never loads a driver."""
+
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import Any
+
+from ..errors import Stopped
+from ..runtime.trial import Symptom
+from ..strategies import UsageError
+from .journal import Journal
+from .nursery import nursery
+
+POLL_SECONDS = 0.05
+# For whatever a worker does outside a build or a launch, such as loading a driver or a target's file.
+SET_UP_TIMEOUT = 120.0
+OUTPUT_TAIL = 1500
+
+# Set to make every waiting thread give up its worker.
+stopping = threading.Event()
+
+
+class Lost(Exception):
+    """The worker crashed or hung, and has been ended."""
+
+    def __init__(self, symptom: Symptom, history: list[Any], judged: int):
+        super().__init__(symptom.text)
+        self.symptom, self.history, self.judged = symptom, history, judged
+
+
+class Worker:
+    """Starts on the first call, and again on the first call after it was lost or stopped."""
+
+    def __init__(
+        self, target_env: Mapping[str, str], driver_env: Mapping[str, str], opening: tuple[Any, ...] = ()
+    ):
+        self._target_env, self._driver_env, self._opening = target_env, driver_env, opening
+        self._connection: Connection[Any, Any] | None = None
+        self._folder = ""
+
+    def _start(self) -> None:
+        self._nursery = nursery(self._target_env)
+        if not os.path.isdir(self._folder):
+            self._folder = tempfile.mkdtemp(dir=self._nursery.scratch)
+        ours, theirs = Pipe()
+        journal = os.memfd_create("journal")
+        self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
+        self.journal = Journal(journal)
+        self._pid = self._nursery.fork(theirs.fileno(), journal, self._output)
+        self._connection = ours
+        theirs.close()
+        os.close(journal)
+        # A driver's own cache lasts as long as this object, so that it is bounded and no kill can spoil it.
+        caches = {"POCL_CACHE_DIR": f"{self._folder}/pocl", "OCLGRIND_LOG": f"{self._folder}/oclgrind"}
+        try:
+            self.call("prepare", {**caches, **self._driver_env, **self._target_env}, sys.path, os.getcwd())
+            if self._opening:
+                self.call("open", *self._opening)
+        except Lost as lost:
+            raise UsageError(f"A worker could not start. {lost}") from None
+        except UsageError:
+            self.stop()
+            raise
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        if self._connection is None:
+            self._start()
+        assert self._connection
+        os.ftruncate(self._output, 0)
+        self.journal.enter("setting up", SET_UP_TIMEOUT)
+        self.journal.judged = 0
+        try:
+            self._connection.send((method, arguments))
+            while not self._connection.poll(POLL_SECONDS):
+                deadline, limit, activity = self.journal.activity()
+                if stopping.is_set():
+                    raise Stopped
+                if time.monotonic() > deadline:
+                    raise self._lost(f"No end to {activity} within {limit:g} s.")
+            answer = self._connection.recv()
+        except (EOFError, ConnectionError):
+            raise self._lost(None) from None
+        except BaseException:
+            self.stop()
+            raise
+        if isinstance(answer, UsageError):
+            raise answer
+        return answer
+
+    def output(self) -> str:
+        """The end of what the worker printed during the latest call."""
+        if self._connection is None:
+            return ""
+        size = os.fstat(self._output).st_size
+        return (
+            os.pread(self._output, OUTPUT_TAIL, max(size - OUTPUT_TAIL, 0)).decode(errors="replace").strip()
+        )
+
+    def _lost(self, overdue: str | None) -> Lost | Stopped:
+        activity, history, judged = self.journal.activity()[2], self.journal.entries(), self.journal.judged
+        output, status = self.output(), self.stop()
+        if stopping.is_set():
+            return Stopped()
+        cause = (
+            f"{signal.Signals(-status).name} ({signal.strsignal(-status)})"
+            if status < 0
+            else f"status {status}"
+        )
+        text = overdue or f"The worker died with {cause} in {activity}."
+        return Lost(Symptom("hang" if overdue else "crash", f"{text}\n{output}".rstrip()), history, judged)
+
+    def stop(self) -> int:
+        if self._connection is None:
+            return 0
+        status = -signal.SIGKILL.value
+        # Workers die with the forker, so there is nothing left to end if it has gone.
+        with suppress(OSError):
+            status = self._nursery.end(self._pid)
+        self._connection.close()
+        self._connection = None
+        self.journal.close()
+        os.close(self._output)
+        return status
+
+    def close(self) -> None:
+        """Stop, and drop the driver's cache."""
+        self.stop()
+        shutil.rmtree(self._folder, ignore_errors=True)
