@@ -53,6 +53,11 @@ class Numerics:
         """The absolute error of flushing one denormal result."""
         return FLOATS[self.arithmetic].tiny
 
+    @property
+    def conversions(self) -> int:
+        """The roundings that an input takes on its way into the arithmetic: one from f32 to f16."""
+        return int(self.storage == "f32" and self.arithmetic == "f16")
+
     def ulps(self, limits: tuple[float, float, float]) -> float:
         """The relative error of an operation with the given ULP limits."""
         count = limits[2] if self.arithmetic == "f16" else limits[self.toward_zero]
@@ -82,7 +87,12 @@ class Expected:
 
     def transposed(self, axes: Sequence[int]) -> "Expected":
         bound = self.bound.transpose(axes) if isinstance(self.bound, np.ndarray) else self.bound
-        return Expected(self.value.transpose(axes), bound)
+        if (accepts := self.accepts) is None:
+            return Expected(self.value.transpose(axes), bound)
+        back = np.argsort(axes)
+        return Expected(
+            self.value.transpose(axes), bound, lambda got: accepts(got.transpose(back)).transpose(axes)
+        )
 
 
 def exact(value: Array) -> Expected:
@@ -98,8 +108,14 @@ def denormals(array: Array, numerics: Numerics) -> Array | None:
     """The magnitudes of the elements that a device may flush to zero, or None if there are none."""
     magnitude = np.abs(array)
     tiny = max(numerics.tiny, FLOATS.get(numerics.storage, FLOATS["f32"]).tiny)
-    small = magnitude * (magnitude < tiny)
-    return np.nan_to_num(small) if (small > 0).any() else None
+    small = (magnitude < tiny) & (magnitude > 0)
+    return np.where(small, magnitude, 0.0) if small.any() else None
+
+
+def finite_only(value: Array, bound: Array) -> tuple[Array, Array]:
+    """Leave the elements that NaN or infinity reached unspecified."""
+    finite = np.isfinite(value) & np.isfinite(bound)
+    return np.where(finite, value, 0.0), np.where(finite, bound, np.inf)
 
 
 def sum_bound(magnitude: Array, terms: int, numerics: Numerics, *, integers: bool = False) -> Array:
@@ -123,6 +139,7 @@ def stored(value: Array, bound: Array | float, numerics: Numerics) -> Expected:
     return Expected(value, np.where(representable, 0.0, bound + np.maximum(rounding, flushing)))
 
 
+@np.errstate(invalid="ignore")
 def sum_of_products(
     function: Callable[..., Array], *inputs: Array, terms: int, numerics: Numerics
 ) -> Expected:
@@ -134,7 +151,7 @@ def sum_of_products(
     inputs = tuple(np.asarray(x, np.float64) for x in inputs)
     magnitudes = [np.abs(x) for x in inputs]
     magnitude = function(*magnitudes)
-    roundings = terms + max(len(inputs) - 2, 0)
+    roundings = terms + max(len(inputs) - 2, 0) + len(inputs) * numerics.conversions
     bound = sum_bound(magnitude, roundings, numerics, integers=all_integers(*inputs))
     flushable = [denormals(x, numerics) for x in inputs]
     if any(small is not None for small in flushable):

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 
 from . import winograd
-from .bounds import Expected, Numerics, all_integers, denormals, stored, storing, sum_bound
+from .bounds import Expected, Numerics, all_integers, denormals, finite_only, stored, storing, sum_bound
 from .case import WORK_PER_ELEMENT, TensorSpec, feature, field, size
 from .dtypes import FLOATS, INTEGER_RANGES, Array
-from .quantised import requantisation_bound, saturated
+from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, SMALLEST_SCALE, TO_NHWC, WindowCase, filter_spec, image_spec, windows
 
 # Patches are gathered this many elements at a time, which bounds memory and keeps them in cache.
@@ -136,7 +136,7 @@ class Conv2dCase(WindowCase):
 
 
 def correlate(case: Conv2dCase, image: Array, filters: Array) -> Array:
-    """out[n, y, x, o] = sum over i, j and the channels c of o's group of image[n, y+i, x+j, c] * filters[o, i, j, c]."""
+    """out[n, y, x, o] = sum of image[n, y+i, x+j, c] * filters[o, i, j, c] over i, j and o's channels c."""
     view = windows(case, image, 0.0)
     grid, positions = view.shape[:3], math.prod(view.shape[:3])
     matrices = filters.reshape(case.groups, case.multiplier, case.depth).transpose(0, 2, 1)
@@ -160,6 +160,7 @@ def activate(case: Conv2dCase, y: Array, step: float = 1.0) -> Array:
     return np.minimum(np.maximum(y, low), high)
 
 
+@np.errstate(invalid="ignore")
 def conv2d(case: Conv2dCase, numerics: Numerics, src: Array, weights: Array, bias: Array | None) -> Expected:
     x = src.transpose(TO_NHWC[case.layout]).astype(np.float64)
     w = weights.transpose(TO_NHWC[case.layout]).astype(np.float64)
@@ -176,10 +177,12 @@ def _real(case: Conv2dCase, numerics: Numerics, x: Array, w: Array, b: Array | N
     if b is not None:
         y += b
     if numerics.winograd:
-        bound = winograd.convolution_bound(case, numerics, np.abs(x), np.abs(w), extra)
+        # The transforms spread NaN and infinity over their tile.
+        y, bound = finite_only(y, winograd.convolution_bound(case, numerics, np.abs(x), np.abs(w), extra))
     else:
         magnitude = correlate(case, np.abs(x), np.abs(w)) + extra
-        bound = sum_bound(magnitude, case.depth + case.bias, numerics, integers=all_integers(x, w, b))
+        roundings = case.depth + case.bias + 2 * numerics.conversions
+        bound = sum_bound(magnitude, roundings, numerics, integers=all_integers(x, w, b))
     if (small := denormals(x, numerics)) is not None:
         bound += correlate(case, small, np.abs(w))
     if (small := denormals(w, numerics)) is not None:
@@ -201,7 +204,7 @@ def _activated(case: Conv2dCase, numerics: Numerics, y: Array, bound: Array) -> 
         kind = np.float16 if numerics.arithmetic == "f16" else np.float32
         spread += max(abs(limit - float(kind(limit))) for limit in (case.activation_min, case.activation_max))
     # Libraries disagree on what an activation makes of NaN and infinity.
-    finite = np.isfinite(y)
+    finite = np.isfinite(y) & np.isfinite(bound)
     return np.where(finite, z, 0.0), np.where(finite, spread, np.inf)
 
 
@@ -211,7 +214,9 @@ def _quantised(case: Conv2dCase, x: Array, w: Array, b: Array | None) -> Expecte
     steps = (accumulator if b is None else accumulator + b) * multiplier
     bound = requantisation_bound(steps, multiplier)
     if case.activation == "leaky_relu":
-        bound = np.where(steps < 0, np.maximum(bound, case.activation_slope * bound + 0.5), bound)
+        # A kernel may apply the slope to the requantised value, and round again.
+        again = case.activation_slope * bound + 0.5 + FLOAT_ERROR * REACH
+        bound = np.where(steps < 0, np.maximum(bound, again), bound)
     if case.activation:
         steps = activate(case, steps, case.dst_scale)
     return saturated(steps, bound, case.dst_zero_point, case.dtype)

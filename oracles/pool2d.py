@@ -12,11 +12,11 @@ import numpy as np
 from .bounds import DIVISION_ULPS, SQRT_ULPS, Expected, Numerics, denormals, stored, storing, sum_bound
 from .case import WORK_PER_ELEMENT, TensorSpec, feature, rules_of
 from .dtypes import FLOATS, Array
-from .quantised import FLOAT_ERROR, requantisation_bound, saturated
+from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, TO_NHWC, Axis, WindowCase, image_spec, windows
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "pytorch": {"l2_norm": "sum", "nan": "propagate", "index_base": "plane", "ties": "first"},
+    "pytorch": {"l2_norm": "scaled_sum", "nan": "propagate", "index_base": "plane", "ties": "first"},
     "onnx": {"l2_norm": "sum", "nan": "unspecified", "index_base": "tensor", "ties": "any"},
     "tflite": {"l2_norm": "mean", "nan": "skip", "exclude_padding": True},
     "acl": {"l2_norm": "mean", "nan": "skip", "index_base": "image", "ties": "first", "last_window": "keep"},
@@ -40,7 +40,7 @@ class Pool2dCase(WindowCase):
     indices: bool = feature(False, True)
     last_window: str = feature("drop", "keep")
     divisor: str = feature("padded", "window")
-    l2_norm: str = feature("mean", "sum")
+    l2_norm: str = feature("mean", "sum", "scaled_sum")
     nan: str = feature("propagate", "skip", "unspecified")
     index_base: str = feature("plane", "image", "tensor")
     ties: str = feature("any", "first")
@@ -114,6 +114,8 @@ class Pool2dCase(WindowCase):
         others = [(n, v) for n in CONVENTIONS for v in rules[n].choices or () if v != getattr(self, n)]
         for changes in itertools.chain(*(itertools.combinations(others, count) for count in (1, 2))):
             chosen: dict[str, Any] = dict(changes)
+            if len(chosen) < len(changes):
+                continue
             words = ", ".join(f"{name}={value!r}" for name, value in chosen.items())
             users = [library for library, preset in PRESETS.items() if chosen.items() <= preset.items()]
             advice = f"the convention {words}" + (f" (as in {', '.join(users)})" if users else "")
@@ -129,7 +131,7 @@ def tap_counts(axis: Axis, count: int, low: int, high: int) -> Array:
     starts = np.arange(count) * axis.stride - axis.before
     first = np.maximum(-((starts - low) // axis.dilation), 0)
     last = np.minimum((high - 1 - starts) // axis.dilation, axis.kernel - 1)
-    return np.maximum(last - first + 1, 0)
+    return np.asarray(np.maximum(last - first + 1, 0))
 
 
 def _counts(case: Pool2dCase, *, padding: bool) -> Array:
@@ -143,6 +145,9 @@ def _counts(case: Pool2dCase, *, padding: bool) -> Array:
 def _divisors(case: Pool2dCase) -> Array | int:
     if case.mode == "l2" and case.l2_norm == "sum":
         return 1
+    if case.mode == "l2" and case.l2_norm == "scaled_sum":
+        # PyTorch multiplies an average by the window's size, which differs from the sum where it overhangs.
+        return np.maximum(_counts(case, padding=True), 1) / (case.kernel_h * case.kernel_w)
     if case.divisor == "window" and not case.exclude_padding:
         return case.kernel_h * case.kernel_w
     return np.maximum(_counts(case, padding=not case.exclude_padding), 1)
@@ -152,13 +157,14 @@ def _reduce(case: Pool2dCase, function: np.ufunc, image: Array, fill: float) -> 
     """Combine each window's taps. NumPy is slow over short axes, so few taps are combined one by one."""
     view = windows(case, image, fill)
     if case.kernel_h * case.kernel_w * 256 > view[:, :, :, 0, 0].size:
-        return np.asarray(function.reduce(view, axis=(3, 4)))
+        return np.asarray(function.reduce(view, axis=(3, 4), initial=fill))
     result = np.full_like(view[:, :, :, 0, 0], fill)
     for i, j in np.ndindex(case.kernel_h, case.kernel_w):
         function(result, view[:, :, :, i, j], out=result)
     return result
 
 
+@np.errstate(invalid="ignore")
 def pool2d(case: Pool2dCase, numerics: Numerics, src: Array) -> tuple[Expected, Expected | None]:
     numerics = storing(numerics, case.dtype)
     x = src.transpose(TO_NHWC[case.layout]).astype(np.float64)
@@ -196,10 +202,17 @@ def _average(case: Pool2dCase, numerics: Numerics, x: Array) -> tuple[Array, Arr
 
 
 def _l2(case: Pool2dCase, numerics: Numerics, x: Array) -> tuple[Array, Array]:
-    mean, error = _average(case, numerics, x * x)
-    error += numerics.growth(1) * (mean + error)
+    # The squares are held in the accumulator's type, never in the tensors'.
+    mean, error = _average(case, storing(numerics, numerics.arithmetic), x * x)
+    roundings = 1 + 2 * numerics.conversions
+    if case.l2_norm == "scaled_sum":
+        # Multiplying the average by the window's size rounds again, and enlarges what was flushed.
+        taps = case.kernel_h * case.kernel_w
+        roundings += 1
+        error += 2 * taps * (taps + 1) * numerics.tiny * (mean > 0)
+    error += numerics.growth(roundings) * (mean + error)
     if (small := denormals(x, numerics)) is not None:
-        error += _reduce(case, np.add, small * small, 0.0)
+        error += _reduce(case, np.add, small * small, 0.0) / _divisors(case)
     y, high = np.sqrt(mean), np.sqrt(mean + error)
     return y, np.maximum(high - y, y - np.sqrt(np.maximum(mean - error, 0))) + numerics.ulps(SQRT_ULPS) * high
 
@@ -208,7 +221,7 @@ def _requantised(case: Pool2dCase, y: Array, bound: Array) -> Expected:
     ratio = case.src_scale / case.dst_scale
     steps = y * ratio
     if ratio == 1:
-        rounding = 0.0 if case.mode == "max" else 0.5 + FLOAT_ERROR * 512
+        rounding = 0.0 if case.mode == "max" else 0.5 + FLOAT_ERROR * REACH
         return saturated(steps, bound + rounding, case.dst_zero_point, case.dtype)
     # A kernel may round the mean to a whole input step before it requantises.
     first = 0.0 if case.mode == "max" else 0.5
@@ -219,6 +232,7 @@ def _requantised(case: Pool2dCase, y: Array, bound: Array) -> Expected:
 def _indices(case: Pool2dCase, x: Array, maxima: Array, unspecified: Array) -> Expected:
     """Each element gets its index as a label. A right index is the label of a maximum in the window."""
     forward, back = TO_NHWC[case.layout], FROM_NHWC[case.layout]
+    labels: Array
     if case.index_base == "plane":
         labels = np.arange(case.height * case.width).reshape(1, case.height, case.width, 1)
     else:

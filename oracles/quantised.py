@@ -7,6 +7,8 @@ from .dtypes import FLOATS, INTEGER_RANGES, Array
 
 # A multiplier computed in f32 from three scales, an integer converted to f32, a product and a sum.
 FLOAT_ERROR = 8 * FLOATS["f32"].unit
+# A value this many steps from the zero point saturates, however it was rounded.
+REACH = 512
 
 
 def requantisation_bound(steps: Array, multiplier: Array | float) -> Array:
@@ -18,7 +20,7 @@ def requantisation_bound(steps: Array, multiplier: Array | float) -> Array:
     # A multiplier just above a power of two may fall below it in f32, which adds a shift.
     shifts = [-np.frexp(np.multiply(multiplier, 1 + sign * FLOAT_ERROR))[1] for sign in (-1, 1)]
     second = np.maximum(*(np.where(shift > 0, np.ldexp(0.5, -shift), 0.0) for shift in shifts))
-    bound: Array = 0.5 + second + FLOAT_ERROR * (np.abs(steps) + 256)
+    bound: Array = 0.5 + second + FLOAT_ERROR * (np.minimum(np.abs(steps), REACH) + 256)
     return bound
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .bounds import Numerics
-from .dtypes import FLOATS, Array
+from .dtypes import Array
 
 if TYPE_CHECKING:
     from .conv2d import Conv2dCase
@@ -42,7 +42,8 @@ def _polynomial(roots: Sequence[Fraction]) -> list[Fraction]:
     """The coefficients of the product of (x - root), lowest power first."""
     coefficients = [Fraction(1)]
     for root in roots:
-        coefficients = [a - root * b for a, b in zip([0, *coefficients], [*coefficients, 0], strict=True)]
+        raised, level = [Fraction(0), *coefficients], [*coefficients, Fraction(0)]
+        coefficients = [a - root * b for a, b in zip(raised, level, strict=True)]
     return coefficients
 
 
@@ -100,6 +101,12 @@ def untile(blocks: Array, out: tuple[int, int]) -> Array:
     return image[:, : out[0], : out[1]]
 
 
+def flushing(first: Array, second: Array, numerics: Numerics) -> float:
+    """The error of flushing denormals in a transform. One axis enlarges what the other one flushed."""
+    enlargement = max(float(np.abs(matrix).sum(axis=1).max()) for matrix in (first, second))
+    return 2 * max(len(first.T), len(second.T)) * (enlargement + 1) * numerics.tiny
+
+
 def _declared(numerics: Numerics, kernel: int) -> Matrices:
     assert numerics.winograd
     return matrices(numerics.winograd, kernel, numerics.winograd_points)
@@ -123,14 +130,18 @@ def convolution_bound(
         )
     rows, columns = _declared(numerics, case.kernel_h), _declared(numerics, case.kernel_w)
     kernel, out = (case.kernel_h, case.kernel_w), (case.out_h, case.out_w)
-    # With room for a flushed value in every transformed element.
-    flush = max(numerics.tiny, FLOATS[case.dtype].tiny) / numerics.unit
-    u = sandwich(np.abs(rows.g), w.transpose(0, 3, 1, 2), np.abs(columns.g)) + flush
+    # Each one-dimensional transform adds at most a row's length of terms, and rounds its constant.
+    transforms = sum(m.g.shape[1] + 2 * len(m.bt) + 3 for m in (rows, columns))
+    relative = numerics.growth(transforms + case.channels + 1 + 2 * numerics.conversions)
+    # An absolute error is carried as the magnitude whose relative error would cover it.
+    carried = 1 / min(relative, 1.0)
+    u = sandwich(np.abs(rows.g), w.transpose(0, 3, 1, 2), np.abs(columns.g))
+    u += carried * flushing(rows.g, columns.g, numerics)
     blocks = tiles(x, numerics.winograd, kernel, (case.pad_top, case.pad_left), out)
-    v = sandwich(np.abs(rows.bt), blocks, np.abs(columns.bt)) + flush
-    products = v.reshape(-1, *v.shape[3:]).transpose(2, 3, 0, 1) @ u.transpose(2, 3, 1, 0) + flush
+    v = sandwich(np.abs(rows.bt), blocks, np.abs(columns.bt))
+    v += carried * flushing(rows.bt, columns.bt, numerics)
+    products = v.reshape(-1, *v.shape[3:]).transpose(2, 3, 0, 1) @ u.transpose(2, 3, 1, 0)
+    products += carried * 2 * case.channels * numerics.tiny
     products = products.transpose(2, 3, 0, 1).reshape(*v.shape[:3], case.out_channels, *v.shape[4:])
     magnitude = untile(sandwich(np.abs(rows.at), products, np.abs(columns.at)), out) + bias
-    # Each one-dimensional transform adds at most a row's length of terms, and rounds its constant.
-    roundings = sum(m.g.shape[1] + 2 * len(m.bt) + 3 for m in (rows, columns)) + case.channels + 1
-    return numerics.growth(roundings) * magnitude
+    return relative * magnitude + flushing(rows.at, columns.at, numerics) + numerics.tiny

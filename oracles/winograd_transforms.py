@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .bounds import Expected, Numerics, denormals, stored, storing, sum_bound
+from .bounds import Expected, Numerics, denormals, finite_only, stored, storing, sum_bound
 from .case import Case, TensorSpec, feature, field, size
 from .dtypes import FLOATS, Array
 from .windows import FROM_NHWC, TO_NHWC, filter_spec, image_spec
-from .winograd import Matrices, matrices, parse_points, sandwich, tiles, untile
+from .winograd import Matrices, flushing, matrices, parse_points, sandwich, tiles, untile
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +132,7 @@ class WinogradOutputCase(WinogradCase, Tiled):
         }
 
 
+@np.errstate(invalid="ignore")
 def _transformed(
     case: WinogradCase,
     numerics: Numerics,
@@ -145,11 +146,13 @@ def _transformed(
     magnitude = arrange(sandwich(weight, np.abs(blocks), weight)) + np.abs(bias)
     # A kernel may apply both axes at once: a sum over the whole block, with rounded constants.
     bound = sum_bound(magnitude, matrix.shape[1] ** 2 + 3, numerics)
-    # The second axis enlarges whatever the first one flushed.
-    bound += 2 * matrix.shape[1] * weight.sum(axis=1).max() * numerics.tiny * (magnitude > 0)
+    bound += flushing(matrix, matrix, numerics) * (magnitude > 0)
     if (small := denormals(blocks, numerics)) is not None:
         bound += arrange(sandwich(weight, small, weight))
-    return stored(arrange(sandwich(matrix, blocks, matrix)) + bias, bound, numerics)
+    if (small := denormals(np.asarray(bias), numerics)) is not None:
+        bound += small
+    # How far NaN and infinity spread in a tile depends on whether a kernel multiplies by the matrix's zeros.
+    return stored(*finite_only(arrange(sandwich(matrix, blocks, matrix)) + bias, bound), numerics)
 
 
 def winograd_filter(case: WinogradFilterCase, numerics: Numerics, weights: Array) -> Expected:
