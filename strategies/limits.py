@@ -138,4 +138,8 @@ def parse_limits(
         else observed.get(name) or _open_domain(rules[name])
         for name in set(leaders.values())
     }
+    for name, leader in leaders.items():
+        floor = own[leader].floor
+        if name != leader and floor is not dataclasses.MISSING and (problem := rules[name].problem(floor)):
+            raise UsageError(f"{name}=same({leader!r}) cannot hold: {name} {problem}. Limit {leader}.")
     return {name: own[leader] for name, leader in leaders.items()}, leaders

@@ -38,6 +38,11 @@ class Picker:
         for name in names:
             self.settled.setdefault(self._leaders[name], self._domains[name].floor)
 
+    def lowest(self, name: str) -> int:
+        values = self._domains[name].values
+        assert values is not None
+        return int(self.settled.get(self._leaders[name], values[0]))
+
     def highest(self, name: str) -> int:
         values = self._domains[name].values
         assert values is not None

@@ -81,7 +81,8 @@ def settle_windows(pick: Picker, *, must_touch_input: bool) -> None:
     for length, kernel, stride, dilation, before, after in (ROWS, COLUMNS):
         step = pick(dilation, high=pick.highest(length) if must_touch_input else None)
         room = pick.highest(length) + pick.highest(before) + pick.highest(after)
-        taps = pick(kernel, high=(room - 1) // step + 1)
+        fewest = -(-max(pick.lowest(before), pick.lowest(after)) // step) + 1 if must_touch_input else None
+        taps = pick(kernel, low=fewest, high=(room - 1) // step + 1)
         extent = (taps - 1) * step + 1
         pick(stride)
         most = extent - 1 if must_touch_input else None
