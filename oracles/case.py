@@ -1,9 +1,8 @@
 """The base of every operator's case type: one configuration, without tensor values."""
 
 import dataclasses
-import functools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -130,10 +129,12 @@ class Case:
         return {name: self.__dict__[name] for name in rules_of(type(self))}
 
 
-def _rules_of(case_type: type[Case]) -> dict[str, FieldRule]:
+_RULES: dict[type[Case], dict[str, FieldRule]] = {}
+
+
+def rules_of(case_type: type[Case]) -> dict[str, FieldRule]:
     """Each field's rule, in declaration order."""
-    return {f.name: f.metadata.get("rule", FieldRule(f.default)) for f in dataclasses.fields(case_type)}
-
-
-# Typed by hand: mypy takes a frozen dataclass's type, as an argument of a cached function, to be unhashable.
-rules_of: Callable[[type[Case]], dict[str, FieldRule]] = functools.cache(_rules_of)
+    if case_type not in _RULES:
+        fields = dataclasses.fields(case_type)
+        _RULES[case_type] = {f.name: f.metadata.get("rule", FieldRule(f.default)) for f in fields}
+    return _RULES[case_type]
