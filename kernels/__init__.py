@@ -1,0 +1,1 @@
+"""Bundled kernels, written as production kernels are. They use only kerneldiff's public API."""
