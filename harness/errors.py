@@ -5,6 +5,8 @@ from pathlib import Path
 
 from .strategies import UsageError
 
+NO_HALF = "no f16 arithmetic on this device"
+
 
 class Unsupported(Exception):
     """Raise this in a target to decline a case. Declined cases are counted, by reason."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ..oracles.case import Case, rules_of
+from . import windows
 from .drawing import draw_batch
 from .limits import Domain, UsageError, parse_limits, unknown
 from .operators import Operator
@@ -61,7 +62,7 @@ class Space:
     def plan(self) -> Plan:
         if isinstance(self.operator.cases, Plan):
             return self.operator.cases
-        return Plan(sizes=[name for name, domain in self.domains.items() if domain.ordered])
+        return windows.plan_by_names([name for name, domain in self.domains.items() if domain.ordered])
 
     @cached_property
     def free(self) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..oracles.dtypes import INTEGER_RANGES
 from .lengths import LONGEST, chance, one_of, small
-from .plan import Fields, Picker
+from .plan import Fields, Picker, Plan
 
 # (length, kernel, stride, dilation, pad before, pad after)
 ROWS = ("height", "kernel_h", "stride_h", "dilation_h", "pad_top", "pad_bottom")
@@ -36,6 +36,21 @@ WINDOW_AXES = (
     (("dilation_h", "dilation_w"), 40),
     (PADS, 20),
 )
+
+
+def plan_by_names(sizes: list[str]) -> Plan:
+    """For a user's operator: where its integer fields have the usual names, they play the usual parts."""
+    partners = {name: length for name, length in PARTNERS.items() if name in sizes and length in sizes}
+    exchanges = [[pair for pair in pairs if set(pair) <= set(sizes)] for pairs in (MIRROR, FLIP)]
+    return Plan(
+        sizes=[
+            *(name for name in WINDOW_SIZES if name in partners),
+            *(n for n in sizes if n not in partners),
+        ],
+        partners=partners,
+        pads=[name for name in PADS if name in partners],
+        symmetries=[pairs for pairs in exchanges if pairs],
+    )
 
 
 def _wish_axis(

@@ -13,10 +13,12 @@ class Region:
     """The cases that can shrink to one minimal case, less those that were seen to pass.
 
     at_least: the fields that are above their floors in the minimal case.
+    at_most: the fields at which the failure was seen to end, and not to come back.
     passes: values of a field at which the minimal case passes.
     """
 
     at_least: dict[str, int] = field(default_factory=dict)
+    at_most: dict[str, int] = field(default_factory=dict)
     passes: dict[str, list[Any]] = field(default_factory=dict)
     passing_styles: list[str] = field(default_factory=list)
     needs_spacing: bool = False
@@ -26,6 +28,7 @@ class Region:
         fields = trial.case
         return (
             all(fields.get(name, least) >= least for name, least in self.at_least.items())
+            and all(fields.get(name, most) <= most for name, most in self.at_most.items())
             and not any(fields.get(name) in values for name, values in self.passes.items())
             and trial.values not in self.passing_styles
             and not (self.needs_spacing and not trial.spacing)
@@ -35,10 +38,13 @@ class Region:
 
 @dataclass(frozen=True)
 class Known:
+    """The part of a finding that the search needs."""
+
     id: str
     kinds: frozenset[str]
     trial: Trial
     regions: Sequence[Region]
+    shrunk: bool = True
 
     def covers(self, trial: Trial, case: Case) -> bool:
         return any(region.covers(trial, case) for region in self.regions)

@@ -48,4 +48,4 @@ def parse(log: str, files: Mapping[str, Path], buffers: Callable[[], Mapping[int
         ):
             code = read(files[name]).split("\n")[int(number) - 1 :] if name in files else []
             lines.append(f"  {name}:{number}: {code[0].strip() if code else ''}")
-        yield Symptom(kind, "\n".join(lines))
+        yield Symptom(kind, "\n".join(lines), wrote=report["what"].startswith("Invalid write"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyopencl as cl
 
-from ..errors import Unsupported
+from ..errors import NO_HALF, Unsupported
 from .binaries import Binaries
 from .info import DeviceInfo
 from .sources import Source, assemble
@@ -18,7 +18,6 @@ MOST_KERNELS_TO_STORE = 3
 _ENABLES_HALF = re.compile(
     r"^[ \t]*#[ \t]*pragma[ \t]+OPENCL[ \t]+EXTENSION[ \t]+cl_khr_fp16[ \t]*:[ \t]*enable", re.M
 )
-NO_HALF = "no f16 arithmetic on this device"
 
 
 class BuildError(Exception):
@@ -108,7 +107,7 @@ class Programs:
         if program.built is None:
             errors = re.findall(r"^.*error.*$", program.log, re.M)
             needs_half = "cl_khr_fp16" in program.source.text and any(
-                re.search("half|fp16", e) for e in errors
+                re.search(r"\bhalf\d*\b|fp16", e) for e in errors
             )
             if needs_half and not self._info.half:
                 raise Unsupported(NO_HALF)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from ..errors import LaunchError, TargetError, Unsupported
+from ..errors import NO_HALF, LaunchError, TargetError, Unsupported
 from ..oracles import Case, Expected, TensorSpec
 from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
@@ -19,7 +19,7 @@ from ..targets.target import Target
 from . import judge, oclgrind
 from .device import Device, Driver
 from .probe import kernel_of
-from .programs import NO_HALF, BuildError, Deferred
+from .programs import BuildError, Deferred
 from .tensor import Tensor
 from .trial import Conditions, Outcome, Symptom, Trial, make_inputs
 

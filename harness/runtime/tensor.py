@@ -148,7 +148,10 @@ class Tensor:
         for hit in self._block.hits():
             place = self._place(hit.position // self.dtype.itemsize)
             yield Symptom(
-                "out-of-bounds", f"The kernel {'wrote' if hit.wrote else 'read'} {place}.", at_guard=True
+                "out-of-bounds",
+                f"The kernel {'wrote' if hit.wrote else 'read'} {place}.",
+                at_guard=True,
+                wrote=hit.wrote,
             )
         now, first = self._block.host, self._block.start
         if self._role != "input" and self._arrangement.dense:
@@ -165,4 +168,6 @@ class Tensor:
             )
         self._elements(changed, bordered=True).fill(False)
         if changed.any():
-            yield Symptom("out-of-bounds", f"The kernel wrote {self._place(int(changed.argmax()))}.")
+            yield Symptom(
+                "out-of-bounds", f"The kernel wrote {self._place(int(changed.argmax()))}.", wrote=True
+            )

@@ -81,6 +81,7 @@ class Symptom:
     # The share of wrong elements in each cell of some two-dimensional views of the output: (title, rows).
     pictures: tuple[tuple[str, list[list[float]]], ...] = ()
     at_guard: bool = False
+    wrote: bool = False
 
 
 @dataclass

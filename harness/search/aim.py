@@ -4,6 +4,7 @@ A build costs as much as hundreds of launches. Builds are therefore rationed, by
 seeded run repeats, and most cases are aimed at a build that exists by pinning the fields that chose it.
 """
 
+import dataclasses
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
@@ -42,6 +43,9 @@ class Aim:
     @property
     def build_cost(self) -> int:
         return min(30 + 5 * len(self.anchors), CASES_PER_BUILD)
+
+    def copy(self) -> "Aim":
+        return dataclasses.replace(self, anchors=dict(self.anchors))
 
     def built(self) -> frozenset[str]:
         return frozenset(key for anchor in self.anchors.values() for key in anchor.builds)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 # Up to this many different cases are counted exactly. Past it, a sample of their hashes gives an estimate.
-EXACT_DISTINCT = 200_000
+EXACT_DISTINCT = 50_000
 MOST_VALUES = 24
 MOST_LABELS = 2000
 

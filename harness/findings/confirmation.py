@@ -1,0 +1,104 @@
+"""Finds out what it takes to see a failure again in a fresh worker."""
+
+import dataclasses
+import math
+import time
+from dataclasses import dataclass
+
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Trial
+from ..workers.lab import Lab
+from .finding import Sighting
+from .trier import Trier
+
+# Launches that test whether a failure always comes, and how long a shy one is waited for.
+STEADY_RUNS = 12
+MOST_RUNS = 400
+REPEAT_SECONDS = 3.0
+HISTORY_SECONDS = 15.0
+# A failure that comes and goes is repeated until missing it is about this unlikely: e^-9 is 1 in 8,000.
+SURENESS = 9
+
+
+@dataclass
+class Confirmed:
+    trial: Trial
+    trier: Trier
+    rate: float = 1.0
+
+    @property
+    def repeats(self) -> int:
+        return 1 if self.rate == 1 else min(math.ceil(SURENESS / self.rate), 5 * MOST_RUNS)
+
+
+class NeedsAlignment(Exception):
+    """The kernel failed only on a base address that OpenCL would never give it. That is no fault."""
+
+
+def confirm(lab: Lab, sighting: Sighting) -> Confirmed | None:
+    seen = sighting.trial
+    trier = Trier(lab, frozenset(sighting.kinds), lab.timeout, fresh=True)
+    aligned = seen.but(align=FULL_ALIGNMENT)
+    forms = [aligned, seen] if seen.misaligned and "out-of-bounds" in sighting.kinds else [aligned]
+    if seen.mode != "plain":
+        # The ordinary mode is faster, and needs nothing more to be installed.
+        forms = [*lab.placements(seen.but(mode="plain"))[::-1], *forms]
+    if seen.misaligned:
+        forms.append(aligned.but(edge="start"))
+    for trial in forms:
+        if trier.shows(trial):
+            return _steady(trial, trier)
+    if seen.misaligned and lab.info.guard_pages:
+        lab.worker(seen.mode).stop()
+        if lab.run(seen).symptoms:
+            raise NeedsAlignment
+    history = [trial.but(align=FULL_ALIGNMENT) for trial in sighting.history]
+    return _shy(aligned, trier) or _after(history, aligned, trier)
+
+
+def _rate(trial: Trial, trier: Trier, runs: int) -> float:
+    warm, deadline, results = dataclasses.replace(trier, fresh=False), time.monotonic() + REPEAT_SECONDS, []
+    for _ in range(runs):
+        results.append(warm.shows(trial))
+        if time.monotonic() > deadline:
+            break
+    return sum(results) / len(results)
+
+
+def _steady(trial: Trial, trier: Trier) -> Confirmed:
+    """The trial has just failed in a fresh worker."""
+    warm = dataclasses.replace(trier, fresh=False)
+    if _rate(trial, trier, 1 if trier.kinds & FATAL_KINDS else STEADY_RUNS) == 1:
+        return Confirmed(trial, warm)
+    rate = _rate(trial, trier, MOST_RUNS // 4)
+    if not rate and trier.shows(trial):
+        return Confirmed(trial, trier)  # only the first launch in a process fails
+    return _flaky(trial, trier, rate or 4 / MOST_RUNS)
+
+
+def _shy(trial: Trial, trier: Trier) -> Confirmed | None:
+    rate = _rate(trial, trier, MOST_RUNS)
+    return _flaky(trial, trier, rate) if rate else None
+
+
+def _flaky(trial: Trial, trier: Trier, rate: float) -> Confirmed:
+    # The run that passed counts too.
+    rate = min(rate, 0.99)
+    return Confirmed(trial, dataclasses.replace(trier, fresh=False, attempts=math.ceil(4 / rate)), rate)
+
+
+def _after(history: list[Trial], trial: Trial, trier: Trier) -> Confirmed | None:
+    """The fewest earlier launches that bring the failure back."""
+
+    def enough(before: list[Trial]) -> bool:
+        return dataclasses.replace(trier, before=before).shows(trial)
+
+    deadline = time.monotonic() + HISTORY_SECONDS
+    before = next((tail for tail in (history[-1:], history) if tail and enough(tail)), None)
+    if before is None:
+        return None
+    size = len(before) // 2
+    while size and time.monotonic() < deadline:
+        parts = (before[:start] + before[start + size :] for start in range(0, len(before), size))
+        shorter = next((p for p in parts if p and time.monotonic() < deadline and enough(p)), None)
+        before, size = (shorter, min(size, len(shorter) // 2)) if shorter else (before, size // 2)
+    return Confirmed(trial, dataclasses.replace(trier, before=before))

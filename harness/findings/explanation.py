@@ -1,0 +1,157 @@
+"""Varies each field of a minimal case, to say what the failure depends on and which cases it accounts for."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from ..reports.ranges import format_ranges
+from ..runtime.trial import Trial
+from ..strategies.plan import Fields
+from ..strategies.space import Space
+from ..targets.target import Target
+from .regions import Region
+from .trier import Answer, OutOfTime, Trier
+
+# Variations that need a build. Without one, a variation takes about a millisecond.
+MOST_BUILDS = 16
+# No variation costs more than this much work, or four times the minimal case's.
+MOST_WORK = 1 << 23
+
+
+def raised_fields(space: Space, case: Fields) -> dict[str, int]:
+    return {n: case[n] for n in space.plan.sizes if n in space.free and case[n] > space.domains[n].floor}
+
+
+class Explanation:
+    def __init__(self, target: Target, trial: Trial, trier: Trier):
+        self._target, self._space, self._trial, self._trier = target, target.space, trial, trier
+        # For each field, whether each value that was tried failed. "values" and "spacing" are the recipe's.
+        self._fields: dict[str, dict[Any, bool]] = {n: {trial.case[n]: True} for n in self._space.free}
+        self._styles = {trial.values: True}
+        self._images: list[Fields] = []
+        self._needs_spacing = False
+        self._most_work = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
+        self._builds = 0
+        with suppress(OutOfTime):
+            self._explore()
+
+    def _ask(self, trial: Trial) -> Answer:
+        answer = self._trier.ask(trial, build=False)
+        if answer == "needs a build" and self._builds > 0:
+            self._builds -= 1
+            answer = self._trier.ask(trial)
+        return answer
+
+    def _explore(self) -> None:
+        trial, space = self._trial, self._space
+        self._needs_spacing = bool(trial.spacing) and self._ask(trial.but(spacing=0)) == "passes"
+        # In turns, so that every field has had some values when time or builds run out.
+        plans = {name: [(name, value) for value in self._values(name)] for name in space.free}
+        needed = [name for name in space.free if trial.case[name] != space.domains[name].floor]
+        turns = [[plans[name] for name in needed], [plans[n] for n in space.free if n not in needed]]
+        first, second = ([s for turn in itertools.zip_longest(*group) for s in turn if s] for group in turns)
+        for self._builds in (0, MOST_BUILDS):
+            for image in space.images(trial.case):
+                if image not in self._images and isinstance(self._ask(trial.but(case=image)), Trial):
+                    self._images.append(image)
+            for name, value in [*first[:16], *second[:16], *first[16:], *second[16:]]:
+                self._vary(name, value)
+            for style in self._target.styles if "build-error" not in self._trier.kinds else ():
+                if (answer := self._ask(trial.but(values=style))) == "passes" or isinstance(answer, Trial):
+                    self._styles[style] = answer != "passes"
+
+    def _values(self, name: str) -> list[Any]:
+        """Those nearest to the case's own come first."""
+        domain, own = self._space.domains[name], self._trial.case[name]
+        if not domain.ordered or domain.values is None:
+            return list(domain.values or ())
+        if name not in self._space.plan.sizes:
+            return [domain.floor] if len(domain.values) > 32 else list(domain.values)
+        if own == domain.floor:
+            wanted = [*domain.values[1:4], *(() if name in self._space.plan.partners else (5, 8, 16, 17))]
+        elif name in self._space.plan.partners:
+            wanted = [*range(own + 1, own + 5), own - 1, *domain.values[:8]]
+        else:
+            ahead = range(own + 1, max(own + 9, 21))
+            wanted = [own - 1, *ahead, *domain.values[:20], 2 * own - 1, 2 * own, 2 * own + 1, 31, 32, 33]
+            wanted += [own + 16, own + 32, own + 64]
+        return [value for value in dict.fromkeys(wanted) if value in domain]
+
+    def _vary(self, name: str, value: Any) -> None:
+        if value in self._fields[name]:
+            return
+        answers = []
+        for fields in self._forms(name, value):
+            if self._target.operator.case_type(**fields).work() <= self._most_work:
+                answers.append(self._ask(self._trial.but(case=fields)))
+                if answers[-1] != "passes":
+                    break
+        if answers and (answers[-1] == "passes" or isinstance(answers[-1], Trial)):
+            self._fields[name][value] = answers[-1] != "passes"
+
+    def _forms(self, name: str, value: Any) -> Iterator[Fields]:
+        """The case with one field changed. A larger window or stride also gets inputs that have room for it."""
+        space, case = self._space, self._trial.case
+        if (fields := space.changed(case, {name: value})) is None:
+            return
+        yield fields
+        length = space.plan.partners.get(name)
+        if length and length in space.free and name not in space.plan.pads and value > case[name]:
+            own = case[length]
+            for longer in dict.fromkeys((own + value - case[name], (own - 1) * value + 1, own * value + 1)):
+                if longer > fields[length] and (roomy := space.changed(fields, {length: longer})):
+                    yield roomy
+
+    def lines(self) -> list[str]:
+        lines, indifferent = [], []
+        for name, results in [*self._fields.items(), ("values", self._styles)]:
+            failing, passing = (
+                [v for v, failed in results.items() if failed == side] for side in (True, False)
+            )
+            if passing:
+                lines.append(
+                    f"{name}: fails for {format_ranges(failing)}; passes for {format_ranges(passing)}"
+                )
+            elif len(failing) > 1:
+                numbers = all(type(value) is int for value in failing)
+                indifferent.append(
+                    f"{name} ({format_ranges(failing) if numbers else f'{len(failing)} tried'})"
+                )
+        if self._needs_spacing:
+            lines.append("fails with a pitch or an offset; passes with dense tensors")
+        return lines + [f"no difference: {', '.join(indifferent)}"] * bool(indifferent)
+
+    def regions(self) -> list[Region]:
+        space, case = self._space, self._trial.case
+        passes = {
+            n: [v for v, failed in results.items() if not failed] for n, results in self._fields.items()
+        }
+        # One pass proves little where the values decide, unless the style was at fault from the start.
+        simplest = self._trial.values == self._target.styles[0]
+        region = Region(
+            at_least=raised_fields(space, case),
+            at_most=dict(self._ends()),
+            passes={name: values for name, values in passes.items() if values},
+            passing_styles=[]
+            if simplest
+            else [style for style, failed in self._styles.items() if not failed],
+            needs_spacing=self._needs_spacing,
+        )
+        features = {name: values for name, values in region.passes.items() if name not in space.plan.partners}
+        features = {n: values for n, values in features.items() if n not in space.plan.partners.values()}
+        mirrored = dataclasses.replace(region, at_most={}, passes=features)
+        return [
+            region,
+            *(dataclasses.replace(mirrored, at_least=raised_fields(space, i)) for i in self._images),
+        ]
+
+    def _ends(self) -> Iterator[tuple[str, int]]:
+        """A failure has ended if ten larger values pass, one of them at least twice as large, and none fails."""
+        for name in raised_fields(self._space, self._trial.case):
+            results = self._fields[name]
+            last = max(value for value, failed in results.items() if failed)
+            later = [value for value in results if value > last]
+            if len(later) >= 10 and max(later) >= 2 * last and name not in self._space.plan.partners.values():
+                yield name, last

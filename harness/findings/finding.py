@@ -1,0 +1,77 @@
+"""A confirmed failure, with all that is known about it."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ..runtime.trial import Symptom, Trial
+from .regions import Known, Region
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """`before` runs first, in the same fresh worker. A failure that comes and goes needs several `repeats`."""
+
+    trial: Trial
+    before: tuple[Trial, ...] = ()
+    repeats: int = 1
+
+
+@dataclass
+class Finding:
+    """`kinds` holds every way in which the fault showed. `devices` says, for each, if it "fails" or "passes"."""
+
+    kind: str
+    kinds: list[str]
+    reproducer: Reproducer
+    described: str
+    device: str
+    symptoms: list[Symptom] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    explanation: list[str] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
+    rate: float = 1.0
+    shrunk: bool = True
+    shrink_seconds: float = 0.0
+    devices: dict[str, str] = field(default_factory=dict)
+    # The rest is filled in by the run that records it.
+    id: str = ""
+    platform: str = ""
+    status: Literal["failing", "fixed", "known"] = "failing"
+    regression: str = ""
+    seed: int | None = None
+    found_after_s: float = 0.0
+
+    @property
+    def known(self) -> Known:
+        return Known(self.id, frozenset(self.kinds), self.reproducer.trial, tuple(self.regions), self.shrunk)
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Finding":
+        trial, before, repeats = (data["reproducer"][key] for key in ("trial", "before", "repeats"))
+        parts = {
+            "reproducer": Reproducer(Trial(**trial), tuple(Trial(**each) for each in before), repeats),
+            "symptoms": [Symptom(**symptom) for symptom in data["symptoms"]],
+            "regions": [Region(**region) for region in data["regions"]],
+        }
+        return cls(**data | parts)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A failure as the search first saw it. `history` is what the worker had run before."""
+
+    trial: Trial
+    kinds: list[str]
+    history: list[Trial]
+    seed: int
+    after_s: float
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Sighting":
+        return cls(
+            **data | {"trial": Trial(**data["trial"]), "history": [Trial(**t) for t in data["history"]]}
+        )

@@ -1,0 +1,99 @@
+"""Decides whether a newly shrunk failure is a known finding in another form.
+
+The kernel is a black box, so these are heuristics. A failure that is wrongly grouped is not lost: it is
+found again once the finding that it joined is fixed.
+"""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+
+from ..runtime.trial import FATAL_KINDS, Outcome, Trial
+from ..strategies.plan import Fields
+from ..targets.target import Target
+from .explanation import raised_fields
+from .regions import Known, Region
+from .shrinker import traded
+from .trier import OutOfTime, Trier
+
+# Below this many elements, two cases of about the same size are no sign of an index that overflows.
+OVERFLOW_ELEMENTS = 128
+
+
+def duplicate_of(
+    target: Target, trial: Trial, outcome: Outcome, known: Sequence[Known], trier: Trier
+) -> tuple[Known, Region] | None:
+    """The finding that the minimal `trial` belongs to, and the region to add to it."""
+    own = raised_fields(target.space, trial.case)
+    for finding in known:
+        if not _compatible(outcome, finding):
+            continue
+        first = finding.regions[0] if finding.regions else Region()
+        # What the finding was seen not to depend on still holds, except where this case says otherwise.
+        passes = {
+            n: v
+            for n, v in first.passes.items()
+            if n not in target.space.plan.sizes and trial.case[n] not in v
+        }
+        region = Region(at_least=own, passes=passes, needs_spacing=bool(trial.spacing))
+        if _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
+            styles = [style for style in first.passing_styles if style != trial.values]
+            return finding, dataclasses.replace(region, passing_styles=styles)
+        if elements := _same_overflow(target, trial, finding, trier):
+            return finding, dataclasses.replace(region, at_least={}, elements=elements)
+    return None
+
+
+def _compatible(outcome: Outcome, finding: Known) -> bool:
+    """One wrong index shows as a wrong value in one case, a stray read in another and a crash in a third."""
+    kinds = set(outcome.kinds)
+    if kinds & FATAL_KINDS and not kinds & finding.kinds:
+        return kinds == {"crash"} and "out-of-bounds" in finding.kinds
+    stray_write = any(symptom.wrote for symptom in outcome.symptoms)
+    if stray_write and not finding.kinds & {"out-of-bounds", "unwritten-output", "input-modified"}:
+        return False
+    return bool(kinds & finding.kinds)
+
+
+def _same_form(target: Target, trial: Trial, finding: Known) -> bool:
+    """The case needs all that the finding needs, and beyond that only another geometry of the window."""
+    space, theirs = target.space, finding.trial.case
+    if trial.case == theirs:
+        return True
+    own = raised_fields(space, trial.case)
+    if not finding.shrunk and all(theirs[name] >= least for name, least in own.items()):
+        return True
+    geometry = {*space.plan.partners, *space.plan.partners.values()}
+    forms = [trial.case, *traded(target, trial.case)]
+    for region in finding.regions:
+        loose = dataclasses.replace(region, passing_styles=[])
+        if own.keys() - geometry <= region.at_least.keys() and geometry & region.at_least.keys():
+            loose = dataclasses.replace(
+                loose, passes={n: v for n, v in region.passes.items() if n not in geometry}
+            )
+        if any(loose.covers(trial.but(case=form), target.operator.case_type(**form)) for form in forms):
+            return True
+    return False
+
+
+def _shared_threshold(target: Target, trial: Trial, finding: Known) -> bool:
+    """Two faults seldom start at the same odd size."""
+    own, theirs = (raised_fields(target.space, case) for case in (trial.case, finding.trial.case))
+    return any(value > 4 and theirs.get(name) == value for name, value in own.items())
+
+
+def _same_overflow(target: Target, trial: Trial, finding: Known, trier: Trier) -> int:
+    """If the case halfway between the two fails too, a product of fields is to blame. Gives its size."""
+    space, theirs = target.space, finding.trial.case
+    sizes = [target.operator.case_type(**case).elements() for case in (trial.case, theirs)]
+    if min(sizes) < OVERFLOW_ELEMENTS or max(sizes) > 8 * min(sizes):
+        return 0
+    between: Fields = {n: math.ceil(math.sqrt(trial.case[n] * theirs[n]) * 1.1) for n in space.plan.sizes}
+    between = {n: min(v, max(trial.case[n], theirs[n])) for n, v in between.items()}
+    with suppress(OutOfTime):
+        if (fields := space.near(trial.case | between)) and isinstance(
+            trier.ask(trial.but(case=fields)), Trial
+        ):
+            return min(sizes)
+    return 0

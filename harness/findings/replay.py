@@ -1,0 +1,41 @@
+"""Runs a saved case again."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import KernelFailure
+from ..reports.text import failure_message
+from ..runtime.trial import Outcome
+from ..workers.lab import DEFAULT_TIMEOUT, Lab
+from . import saved
+from .finding import Finding, Reproducer
+
+# The pytest plugin puts its --kerneldiff-timeout here.
+TIMEOUT_VARIABLE = "KERNELDIFF_TIMEOUT"
+
+
+def replay(lab: Lab, reproducer: Reproducer) -> Finding | Outcome:
+    """A finding if the case fails. Otherwise the outcome, whose status says whether it was judged."""
+    outcome = lab.examine(reproducer.trial, reproducer.before, reproducer.repeats)
+    if not outcome.symptoms:
+        return outcome
+    described = lab.target.operator.case_type(**reproducer.trial.case).describe()
+    kinds = outcome.kinds
+    return Finding(kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms, outcome.notes)
+
+
+def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
+    """Run a regression's case, and raise KernelFailure if it fails. Paths in it are relative to `file`."""
+    import pytest
+
+    __tracebackhide__ = True
+    case = saved.parse(regression, Path(file))
+    timeout = float(os.environ.get(TIMEOUT_VARIABLE) or DEFAULT_TIMEOUT)
+    result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
+    if isinstance(result, Finding):
+        result.regression = os.fspath(file)
+        raise KernelFailure(failure_message(case.ref.name, result))
+    if result.status != "judged":
+        pytest.skip(f"the case was not judged: {result.reason}")

@@ -1,0 +1,130 @@
+"""Reads regression files and JSON case files. docs/formats.md describes both."""
+
+import ast
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..runtime.trial import FULL_ALIGNMENT, Trial
+from ..strategies import UsageError
+from ..strategies.limits import unknown
+from ..strategies.values import SPECIAL_STYLES, STYLES
+from ..targets.loading import TargetRef, resolve
+from .finding import Reproducer
+from .regions import Region
+
+FORMAT = 1
+MAX_FILE_BYTES = 16 << 20
+MOST_REPEATS = 100_000
+_TRIAL_KEYS: dict[str, type] = {
+    "case": dict,
+    "values": str,
+    "seed": int,
+    "spacing": int,
+    "edge": str,
+    "align": int,
+    "mode": str,
+    "tensors": dict,
+}
+_KEYS = _TRIAL_KEYS | {
+    "format": int,
+    "target": str,
+    "kind": str,
+    "before": list,
+    "repeats": int,
+    "covers": dict,
+}
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "values": STYLES + SPECIAL_STYLES,
+    "edge": ("start", "end"),
+    "align": tuple(2**power for power in range(FULL_ALIGNMENT.bit_length())),
+    "mode": ("plain", "oclgrind", "specialised"),
+}
+
+
+@dataclass(frozen=True)
+class Saved:
+    ref: TargetRef
+    reproducer: Reproducer
+    kind: str
+    kinds: list[str]
+    regions: list[Region]
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The file's data. A regression file is parsed, never run."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, so it is no case file.")
+        text = path.read_text(encoding="utf-8-sig")
+        data = _literal(text) if path.suffix == ".py" else json.loads(text)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, TypeError, SyntaxError, RecursionError) as error:
+        raise UsageError(f"{path} is damaged: {error}") from None
+    if not isinstance(data, dict):
+        raise UsageError(f'{path} is damaged: it must hold an object with "target" and "case".')
+    return data
+
+
+def _literal(text: str) -> Any:
+    for node in ast.parse(text).body:
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "REGRESSION":
+            return ast.literal_eval(node.value)
+    raise ValueError("it assigns no REGRESSION")
+
+
+def _check(data: object, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
+    if not isinstance(data, Mapping):
+        raise UsageError(f"{data!r} is not an object.")
+    for key, value in data.items():
+        if key not in keys:
+            raise unknown("key", key, keys)
+        if type(value) is not keys[key] or (keys[key] is int and not 0 <= value < 2**63):
+            raise UsageError(
+                f"{key!r} must be a {'whole number' if keys[key] is int else keys[key].__name__}."
+            )
+        if key in _CHOICES and value not in _CHOICES[key]:
+            raise unknown(f"{key}:", value, map(str, _CHOICES[key]))
+    for key in needed:
+        if key not in data:
+            raise UsageError(f"It has no {key!r}.")
+
+
+def parse(data: Mapping[str, Any], path: Path, target: TargetRef | None = None) -> Saved:
+    """`target` overrides the one that the data names."""
+    try:
+        return _parse(data, path.resolve().parent, target)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Saved:
+    if type(version := data.get("format", FORMAT)) is int and version > FORMAT:
+        raise UsageError(f"It has format {version}, and this release reads {FORMAT}. Upgrade kerneldiff.")
+    _check(data, _KEYS, ("case",) if ref else ("target", "case"))
+    ref = ref or one_target(data["target"], folder)
+    space = ref.load().space
+    for earlier in data.get("before", ()):
+        _check(earlier, _TRIAL_KEYS, ("case",))
+    trial, *before = (
+        Trial(**{key: part[key] for key in _TRIAL_KEYS if key in part} | {"case": space.parse(part["case"])})
+        for part in (data, *data.get("before", ()))
+    )
+    if not 1 <= (repeats := data.get("repeats", 1)) <= MOST_REPEATS:
+        raise UsageError(f"'repeats' must lie in 1..{MOST_REPEATS}.")
+    covers = data.get("covers", {})
+    try:
+        kinds, regions = list(covers.get("kinds", ())), [Region(**each) for each in covers.get("regions", ())]
+    except TypeError as error:
+        raise UsageError(f"'covers' is damaged: {error}") from None
+    return Saved(ref, Reproducer(trial, tuple(before), repeats), data.get("kind", ""), kinds, regions)
+
+
+def one_target(text: str, folder: Path) -> TargetRef:
+    refs = resolve(text, folder)
+    if len(refs) > 1:
+        raise UsageError(f"{text} has several targets. Name one, as in {text}::{refs[0].name}.")
+    return refs[0]

@@ -1,0 +1,194 @@
+"""Reduces a failing trial until lowering any one field makes the failure vanish.
+
+A build costs as much as a thousand launches, so every pass first tries the candidates that need none.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from random import Random
+from typing import Any, Protocol
+
+import hypothesis
+from hypothesis import strategies as st
+
+from ..runtime.trial import Trial
+from ..strategies.drawing import quiet_settings
+from ..strategies.plan import Fields
+from ..targets.target import Target
+from .trier import Answer, OutOfTime
+
+# Every lower value is tried for a field with this many below it. Larger ones get a ladder and bisection.
+EXHAUSTIVE = 24
+MOST_SCANNED = 150
+HYPOTHESIS_EXAMPLES = 25
+# Builds for the moves that change several fields at once, which seldom succeed.
+POLISH_BUILDS = 4
+
+
+class Asking(Protocol):
+    def __call__(self, trial: Trial, *, build: bool) -> Answer: ...
+
+
+class Shrinker:
+    """`covered` marks trials that belong to a known finding, into which this one must not slip."""
+
+    def __init__(self, target: Target, trial: Trial, ask: Asking, covered: Callable[[Trial], bool]):
+        self._target, self._space, self._ask, self._covered = target, target.space, ask, covered
+        self.best = trial
+        self._builds: float = 0
+
+    def shrink(self) -> bool:
+        """False if time ran out first."""
+        try:
+            self._simplify_recipe()
+            start = None
+            while start != self.best.case:
+                start = self.best.case
+                for self._builds in (0, float("inf")):
+                    self._reset([name for name in self._space.free if self._raised(name)])
+                    for name in self._space.free:
+                        self._lower(name)
+                self._simplify_recipe()
+                if start == self.best.case:
+                    self._polish()
+        except OutOfTime:
+            return False
+        return True
+
+    def _raised(self, name: str) -> bool:
+        return bool(self.best.case[name] != self._space.domains[name].floor)
+
+    def _take(self, trial: Trial) -> bool:
+        answer = self._ask(trial, build=False)
+        if answer == "needs a build" and self._builds > 0:
+            self._builds -= 1
+            answer = self._ask(trial, build=True)
+        if isinstance(answer, Trial):
+            self.best = answer
+        return isinstance(answer, Trial)
+
+    def _try(self, fields: Fields | None, *, anywhere: bool = False) -> bool:
+        if fields is None or self._space.complexity(fields) >= self._space.complexity(self.best.case):
+            return False
+        trial = self.best.but(case=fields)
+        return (anywhere or not self._covered(trial)) and self._take(trial)
+
+    def _change(self, changes: Mapping[str, Any]) -> bool:
+        return self._try(self._space.changed(self.best.case, changes))
+
+    def _simplify_recipe(self) -> None:
+        if self.best.spacing and not self._covered(self.best.but(spacing=0)):
+            self._take(self.best.but(spacing=0))
+        for style in itertools.takewhile(lambda style: style != self.best.values, self._target.styles):
+            if self._take(self.best.but(values=style)):
+                break
+
+    def _reset(self, names: list[str]) -> None:
+        """Most fields do not matter, so they are put to their floors in halves."""
+        floors = {name: self._space.domains[name].floor for name in names if self._raised(name)}
+        if floors and not self._try(self._space.near(self.best.case | floors)) and len(floors) > 1:
+            names = list(floors)
+            self._reset(names[: len(names) // 2])
+            self._reset(names[len(names) // 2 :])
+
+    def _lower(self, name: str) -> None:
+        domain, value = self._space.domains[name], self.best.case[name]
+        if not self._raised(name):
+            return
+        if domain.values is None:
+            self._change({name: domain.floor})
+            return
+        values, at = domain.values, domain.values.index(value)
+        if at <= EXHAUSTIVE:
+            any(self._change({name: lower}) for lower in values[:at])
+            return
+        # Thresholds lie at powers of two more often than anywhere else.
+        powers = (2**power + extra for power in range(3, 26) for extra in (0, 1))
+        rungs = [*range(7), *(values.index(v) for v in powers if domain.ordered and v in values)]
+        low = -1
+        for rung in sorted({rung for rung in rungs if rung < at}):
+            if self._change({name: values[rung]}):
+                at = rung
+                break
+            low = rung
+        while at - low > 1:
+            middle = (low + at) // 2
+            low, at = (low, middle) if self._change({name: values[middle]}) else (middle, at)
+        steps = (32, 16, 8, 4, 3, 2, 1)
+        any(self._change({name: values[at - step]}) for step in steps if step <= at)
+
+    def _polish(self) -> None:
+        """Leave a local minimum, so that one fault tends to end at one case."""
+        self._builds = POLISH_BUILDS
+        space, case = self._space, self.best.case
+        # These are the same case in another form, so they may lead into a known finding.
+        if self._first(itertools.chain(traded(self._target, case), space.images(case)), anywhere=True):
+            return
+        if not self._first(itertools.chain(self._together(), self._along_axes())):
+            self._builds = 0
+            self._with_hypothesis()
+
+    def _first(self, candidates: Iterable[Fields | None], *, anywhere: bool = False) -> bool:
+        simplest_first = sorted(filter(None, candidates), key=self._space.complexity)
+        return any(self._try(fields, anywhere=anywhere) for fields in simplest_first)
+
+    def _together(self) -> Iterator[Fields | None]:
+        """Some faults need two fields to be equal."""
+        case, sizes = self.best.case, [name for name in self._space.plan.sizes if self._raised(name)]
+        for pair in itertools.combinations(sizes, 2):
+            if case[pair[0]] == case[pair[1]]:
+                for value in {*range(1, min(case[pair[0]], 6)), case[pair[0]] // 2, case[pair[0]] - 1}:
+                    yield self._space.changed(case, dict.fromkeys(pair, value))
+
+    def _along_axes(self) -> Iterator[Fields | None]:
+        """A smaller window, stride or pad often fails only with a length to suit it."""
+        case, partners = self.best.case, self._space.plan.partners
+        for length in dict.fromkeys(partners.values()):
+            names = [n for n in self._space.free if partners.get(n) == length and self._raised(n)]
+            options = [{*(self._space.domains[n].values or ())[:3], case[n]} for n in names]
+            options = [{v for v in option if v <= case[n]} for n, option in zip(names, options, strict=True)]
+            lengths = sorted({*range(1, 9), *range(max(case[length] - 3, 1), case[length] + 3)})
+            grid = itertools.product(*map(sorted, options), lengths) if names else iter(())
+            for values in itertools.islice(grid, MOST_SCANNED):
+                yield self._space.changed(case, dict(zip([*names, length], values, strict=True)))
+
+    def _with_hypothesis(self) -> None:
+        """Hypothesis searches the box below the case, and shrinks whatever fails there."""
+        case, domains = self.best.case, self._space.domains
+        lower = {
+            n: domains[n].values or () for n in self._space.free if self._raised(n) and domains[n].values
+        }
+        if len(lower) < 2:
+            return
+        box = st.fixed_dictionaries({n: st.integers(0, values.index(case[n])) for n, values in lower.items()})
+        start, failing = self.best, []
+
+        def fails(places: dict[str, int]) -> bool:
+            fields = self._space.near(case | {name: lower[name][at] for name, at in places.items()})
+            if fields is None or fields == case or self._covered(start.but(case=fields)):
+                return False
+            try:
+                answer = self._ask(start.but(case=fields), build=False)
+            except OutOfTime:
+                return False
+            failing.extend([fields] * isinstance(answer, Trial))
+            return isinstance(answer, Trial)
+
+        settings = quiet_settings(HYPOTHESIS_EXAMPLES, hypothesis.Phase.generate, hypothesis.Phase.shrink)
+        with suppress(hypothesis.errors.NoSuchExample, hypothesis.errors.Flaky):
+            hypothesis.find(box, fails, settings=settings, random=Random(0))
+        self._first(failing)
+
+
+def traded(target: Target, case: Fields) -> Iterator[Fields]:
+    """The case with padding turned into input, which leaves the output's shape as it is."""
+    space = target.space
+    pads = [name for name in space.plan.pads if case[name] and name in space.free]
+    for chosen in [pads, *([name] for name in pads if len(pads) > 1)] if pads else ():
+        changes = dict.fromkeys(chosen, 0)
+        for name in chosen:
+            length = space.plan.partners[name]
+            changes[length] = changes.get(length, case[length]) + case[name]
+        if result := space.changed(case, changes):
+            yield result

@@ -1,0 +1,141 @@
+"""Takes a sighting through confirmation, shrinking, grouping and explanation."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, Conditions, Outcome, Trial
+from ..workers import devices
+from ..workers.lab import Lab
+from .confirmation import Confirmed, NeedsAlignment, confirm
+from .explanation import Explanation
+from .finding import Finding, Reproducer, Sighting
+from .grouping import duplicate_of
+from .regions import Known, Region, uncovered
+from .shrinker import Shrinker
+from .trier import Answer, Trier
+
+SHRINK_SECONDS = 30.0
+EXPLAIN_SECONDS = 5.0
+# A hang is shrunk under a limit that a small case never needs. A library may compile in any call.
+SHORT_LIMIT, SHORT_LIBRARY_LIMIT = 0.25, 2.0
+# Oclgrind is asked for the source line of cases up to this much work.
+CHECKABLE_WORK = 1 << 20
+SMALL_WORK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    id: str
+    kinds: list[str]
+    region: Region
+    note: str
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """No fault after all: the kernel "needs alignment", is "slow", or the failure is "unconfirmed"."""
+
+    why: str
+
+
+Verdict = Finding | Duplicate | Dismissed
+
+
+def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float = SHRINK_SECONDS) -> Verdict:
+    started = time.monotonic()
+    try:
+        confirmed = _suspected_hang(lab, sighting) if "hang" in sighting.kinds else confirm(lab, sighting)
+    except NeedsAlignment:
+        return Dismissed("needs alignment")
+    if confirmed is None:
+        return Dismissed("unconfirmed")
+    trier = confirmed.trier
+    trier.deadline = time.monotonic() + budget
+    original = Reproducer(confirmed.trial, tuple(trier.before), confirmed.repeats)
+    reproducer, shrunk = _shrink(lab, confirmed, known)
+    outcome = _examine(lab, reproducer, trier)
+    if trier.kinds.isdisjoint(outcome.kinds) and reproducer != original:
+        reproducer, shrunk, trier.before = original, False, original.before
+        outcome = _examine(lab, reproducer, trier)
+    if trier.kinds.isdisjoint(outcome.kinds):
+        if "hang" in trier.kinds:
+            return Dismissed("needs alignment" if _hangs_misaligned(lab, sighting) else "slow")
+        return Dismissed("unconfirmed")
+    trial, described = reproducer.trial, lab.target.operator.case_type(**reproducer.trial.case).describe()
+    trier.deadline = time.monotonic() + min(EXPLAIN_SECONDS, budget)
+    if twin := duplicate_of(lab.target, trial, outcome, known, trier):
+        new = [kind for kind in outcome.kinds if kind not in twin[0].kinds]
+        note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
+        return Duplicate(twin[0].id, outcome.kinds, twin[1], note)
+    finding = Finding(
+        outcome.kinds[0], outcome.kinds, reproducer, described, lab.info.label, outcome.symptoms
+    )
+    finding.notes, finding.rate, finding.shrunk = outcome.notes, confirmed.rate, shrunk
+    finding.devices = {lab.info.label: "fails"}
+    if confirmed.rate < 1 and finding.kind in ("wrong-value", "unwritten-output"):
+        finding.kind = "nondeterministic"
+    explanation = Explanation(lab.target, trial, trier)
+    finding.explanation, finding.regions = explanation.lines(), explanation.regions()
+    _add_source_lines(lab, finding)
+    finding.shrink_seconds = time.monotonic() - started
+    return finding
+
+
+def _suspected_hang(lab: Lab, sighting: Sighting) -> Confirmed:
+    """Waiting is costly, so a hang is confirmed only once it is small."""
+    trial = sighting.trial.but(align=FULL_ALIGNMENT)
+    library = lab.run(trial, Conditions(SHORT_LIMIT, frozenset(), warm_up=1.0)).status != "deferred"
+    limit = min(lab.timeout, SHORT_LIBRARY_LIMIT if library else SHORT_LIMIT)
+    return Confirmed(trial, Trier(lab, frozenset({"hang"}), limit))
+
+
+def _hangs_misaligned(lab: Lab, sighting: Sighting) -> bool:
+    trial = sighting.trial
+    small = lab.target.operator.case_type(**trial.case).work() <= SMALL_WORK
+    return small and trial.misaligned and "hang" in lab.run(trial).kinds
+
+
+def _shrink(lab: Lab, confirmed: Confirmed, known: Sequence[Known]) -> tuple[Reproducer, bool]:
+    target, trier = lab.target, confirmed.trier
+
+    def covered(trial: Trial) -> bool:
+        return not uncovered(list(trier.kinds), trial, target.operator.case_type(**trial.case), known)
+
+    shrinker = Shrinker(target, confirmed.trial, trier.ask, covered)
+    shrunk = shrinker.shrink()
+    if len(trier.before) == 1:
+
+        def brings_it_on(trial: Trial, *, build: bool) -> Answer:
+            trier.before = [trial]
+            answer = trier.ask(shrinker.best, build=build)
+            return trial if answer == shrinker.best else "passes"
+
+        earlier = Shrinker(target, trier.before[0], brings_it_on, lambda trial: False)
+        shrunk &= earlier.shrink()
+        trier.before = [earlier.best]
+        shrunk &= shrinker.shrink()
+    return Reproducer(shrinker.best, tuple(trier.before), confirmed.repeats), shrunk
+
+
+def _examine(lab: Lab, reproducer: Reproducer, trier: Trier) -> Outcome:
+    timeout = lab.timeout
+    if "hang" in trier.kinds:
+        small = lab.target.operator.case_type(**reproducer.trial.case).work() <= SMALL_WORK
+        timeout = timeout * 1.2 + 1 if small else max(4 * timeout, 30)
+    return lab.examine(reproducer.trial, reproducer.before, reproducer.repeats, timeout)
+
+
+def _add_source_lines(lab: Lab, finding: Finding) -> None:
+    """Oclgrind names the line of an invalid access or a race behind what another device showed."""
+    trial = finding.reproducer.trial
+    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or finding.kind in FATAL_KINDS - {"crash"}:
+        return
+    cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
+    raw = any(note.startswith("Built ") for note in finding.notes) or finding.kind == "crash"
+    if cheap and raw and lab.target.tensors != "numpy" and devices.checker():
+        conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)
+        outcome = lab.run(dataclasses.replace(trial, mode="oclgrind"), conditions)
+        finding.symptoms += outcome.symptoms
+        finding.kinds = sorted({*finding.kinds, *outcome.kinds}, key=KINDS.index)

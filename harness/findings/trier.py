@@ -1,0 +1,89 @@
+"""Asks whether other cases show the failure in hand."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..runtime.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
+from ..strategies import UsageError
+from ..workers.lab import Lab
+
+# Cases up to this much work are so cheap that several sets of values are tried on each.
+CHEAP_WORK = 1 << 17
+# In a case of a few elements, a wrong value is easily right by chance.
+OTHER_SEEDS = (0, 1, 2, 3, 4, 5)
+# What a library's first call may take when the worker is replaced again and again.
+WARM_UP = 20.0
+
+Answer = Trial | Literal["passes", "needs a build", "cannot run"]
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class Trier:
+    """`fresh` replaces the worker for every run, which then starts with `before`."""
+
+    lab: Lab
+    kinds: frozenset[str]
+    timeout: float
+    deadline: float = float("inf")
+    before: Sequence[Trial] = ()
+    fresh: bool = False
+    attempts: int = 1
+    _answers: dict[str, Answer] = field(default_factory=dict, init=False)
+
+    def run(self, trial: Trial, *, build: bool = True) -> Outcome:
+        conditions = Conditions(self.timeout, "any" if build else "cached", warm_up=WARM_UP)
+        if self.fresh:
+            self.lab.worker(trial.mode).stop()
+            for earlier in self.before:
+                self.lab.run(earlier, Conditions(self.timeout))
+        return self.lab.observe(trial, conditions)
+
+    def shows(self, trial: Trial) -> bool:
+        return not self.kinds.isdisjoint(self.run(trial).kinds)
+
+    def ask(self, trial: Trial, *, build: bool = True) -> Answer:
+        """The trial, perhaps with another seed or placement, if it fails in the same way."""
+        key = repr((trial.case, trial.values, trial.spacing, trial.mode, self.before))
+        if key not in self._answers:
+            answer = self._ask(trial, build)
+            if answer == "needs a build":
+                return answer
+            self._answers[key] = answer
+        return self._answers[key]
+
+    def _ask(self, trial: Trial, build: bool) -> Answer:
+        for variant in self._variants(trial):
+            if time.monotonic() > self.deadline:
+                raise OutOfTime
+            started = time.monotonic()
+            try:
+                outcome = self.run(variant, build=build)
+            except UsageError:
+                # The search reports the target's own exceptions when it meets them.
+                return "cannot run"
+            if not self.kinds.isdisjoint(outcome.kinds):
+                return variant
+            if outcome.status == "deferred":
+                return "needs a build"
+            if outcome.status in ("unsupported", "failed"):
+                return "cannot run"
+            if self.attempts == 1 and variant is not trial and time.monotonic() - started > 0.05:
+                break
+        return "passes"
+
+    def _variants(self, trial: Trial) -> Iterator[Trial]:
+        yield from [trial] * self.attempts
+        if "out-of-bounds" in self.kinds and trial.mode != "oclgrind":
+            yield trial.but(edge="start" if trial.edge == "end" else "end", align=1)
+        if self.lab.target.operator.case_type(**trial.case).work() > CHEAP_WORK or self.attempts > 1:
+            return
+        if "wrong-value" in self.kinds or trial.spacing:
+            aligned = trial.but(align=FULL_ALIGNMENT) if "wrong-value" in self.kinds else trial
+            for seed in OTHER_SEEDS:
+                yield aligned.but(seed=seed, spacing=trial.spacing and seed + 1)
