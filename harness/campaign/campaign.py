@@ -1,0 +1,321 @@
+"""The loop that pytest, `fuzz` and `demo` share: search, and triage what the search sees."""
+
+import datetime
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..errors import Stopped
+from ..findings import regression
+from ..findings.finding import Finding, Sighting
+from ..findings.regions import uncovered
+from ..findings.triage import Dismissed, Duplicate, Verdict, triage
+from ..runtime.info import DeviceInfo
+from ..runtime.trial import KINDS
+from ..search.order import Order, Yield
+from ..strategies import UsageError
+from ..workers.lab import Lab
+from . import ledger
+from .lane import Lane, open_device
+from .pools import Pool
+from .record import Record, Run
+from .settings import Entrant, Settings
+from .store import Store
+
+TICK_SECONDS = 0.2
+CHECKPOINT_SECONDS = 15.0
+SLICE_SECONDS = 2.0
+# Time spent on shrinking is given back to the search, up to this much in a run.
+MOST_EXTRA_SECONDS = 30.0
+# A target that is triaged this often in one run fails in too many ways to be told apart.
+MOST_TRIAGES = 200
+MOST_UNCONFIRMED = 20
+
+
+class Listener:
+    def remark(self, text: str) -> None:
+        pass
+
+    def found(self, record: Record, finding: Finding) -> None:
+        pass
+
+    def tick(self, campaign: "Campaign") -> None:
+        pass
+
+
+@dataclass
+class Job:
+    """Any job but a search is a chore, and holds up the search of its target."""
+
+    lane: Lane
+    task: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    then: Callable[[Any], None]
+    order: Order | None = None
+    started: float = 0.0
+
+
+class Campaign:
+    def __init__(
+        self, entrants: Sequence[Entrant], settings: Settings, store: Store, listener: Listener | None = None
+    ):
+        self.settings, self.state, self._store = settings, store.state, store
+        self._listener = listener or Listener()
+        now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        self.state.runs.append(Run(now, settings.seed))
+        self._lanes: list[Lane] = []
+        for entrant in entrants:
+            record = ledger.enrol(self.state, entrant, store.folder or settings.regressions)
+            ledger.adopt(record, entrant, settings)
+            self._lanes += [
+                Lane(entrant, record, Lab(entrant.ref, d, settings.timeout)) for d in settings.devices
+            ]
+        self._chores = deque(Job(lane, open_device, (), partial(self._opened, lane)) for lane in self._lanes)
+        self._running: dict[int, tuple[Future[Any], Job]] = {}
+        self._last_lane: dict[int, Lane] = {}
+        self._triages: Counter[int] = Counter()
+        self._remarks: set[str] = set()
+        self._new = 0
+        self._extra = 0.0
+        self._slots = 1
+        self._started = self._saved = time.monotonic()
+        self.stopped = False
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def remaining(self) -> float:
+        return self.settings.seconds + self._extra - self.elapsed
+
+    def run(self, pool: Pool) -> None:
+        """Returns when time is up, nothing is left to do, or `stopped` is set. Tasks may then still be running."""
+        self._started = time.monotonic()
+        self._save(*self.state.current)
+        try:
+            while not self.stopped and self._dispatch(pool):
+                done = wait(
+                    [future for future, _ in self._running.values()], TICK_SECONDS, FIRST_COMPLETED
+                ).done
+                for slot in [slot for slot, (future, _) in self._running.items() if future in done]:
+                    self._finish(*self._running.pop(slot))
+                if time.monotonic() > self._saved + CHECKPOINT_SECONDS:
+                    self._saved = time.monotonic()
+                    self._save(*self.state.current)
+                self._listener.tick(self)
+        finally:
+            for record in self.state.current:
+                if not record.tested:
+                    reasons = record.tally.not_judged.most_common(1)
+                    record.skipped = (
+                        reasons[0][0] if reasons else record.error or "the run ended before its turn"
+                    )
+            self._save(*self.state.current)
+
+    def _save(self, *records: Record) -> None:
+        self.state.runs[-1].seconds = self.elapsed
+        self._store.save(*records)
+
+    def _dispatch(self, pool: Pool) -> bool:
+        self._slots = max(pool.slots, 1)
+        for slot in range(self._slots):
+            if slot not in self._running and (job := self._next_chore() or self._next_search(slot)):
+                job.started, self._last_lane[slot] = time.monotonic(), job.lane
+                self._running[slot] = pool.submit(slot, job.task, job.lane.lab, *job.arguments), job
+        # With enough findings, only their checks on other devices are worth waiting for.
+        return any(not self._enough or job.task is ledger.recheck for _, job in self._running.values())
+
+    @property
+    def _enough(self) -> bool:
+        return self._new >= (self.settings.max_findings or float("inf"))
+
+    def _finish(self, future: Future[Any], job: Job) -> None:
+        if job.order:
+            job.lane.in_flight[job.order.mode] -= 1
+        try:
+            result = future.result()
+        except UsageError as error:
+            result = error
+        except (Stopped, CancelledError):
+            self.stopped = True
+            return
+        if isinstance(result, UsageError) and job.order and job.order.mode != "plain":
+            job.lane.give_up(job.order.mode)
+            job.lane.record.note(f"The {job.order.mode} checks did not run: {result}")
+        elif isinstance(result, UsageError):
+            job.lane.record.error = job.lane.record.error or str(result)
+        elif job.order:
+            job.lane.absorb(job.order, result, time.monotonic() - job.started)
+            job.then(result)
+        else:
+            if job.task is triage:
+                self._extra = min(
+                    self._extra + (time.monotonic() - job.started) / self._slots, MOST_EXTRA_SECONDS
+                )
+            job.then(result)
+
+    def _lanes_of(self, record: Record) -> list[Lane]:
+        return [lane for lane in self._lanes if lane.record is record]
+
+    def _busy(self, record: Record) -> bool:
+        jobs = (*self._chores, *(job for _, job in self._running.values()))
+        return any(job.lane.record is record and not job.order for job in jobs)
+
+    def _next_chore(self) -> Job | None:
+        if self._chores:
+            return self._chores.popleft()
+        for record in () if self._enough else self.state.current:
+            while record.pending and not record.error and not self._busy(record):
+                device, sighting = record.pending[0]
+                lanes = self._lanes_of(record)
+                lane = next((lane for lane in lanes if lane.lab.device == device), lanes[0])
+                if (kinds := self._unexplained(lane, sighting)) and not self._full(record):
+                    self._triages[id(record)] += 1
+                    fresh = Sighting(**vars(sighting) | {"kinds": kinds})
+                    arguments = (fresh, lane.known(), self.settings.shrink_seconds)
+                    return Job(lane, triage, arguments, partial(self._triaged, lane, sighting))
+                del record.pending[0]
+        return None
+
+    def _unexplained(self, lane: Lane, sighting: Sighting) -> list[str]:
+        try:
+            case = lane.lab.target.operator.case_type(**lane.lab.target.space.parse(sighting.trial.case))
+        except UsageError:
+            return []  # it is from an earlier run, and the target has changed since
+        return uncovered(sighting.kinds, sighting.trial, case, lane.known())
+
+    def _full(self, record: Record) -> bool:
+        return (
+            len(record.failing) >= self.settings.findings_a_target
+            or self._triages[id(record)] >= MOST_TRIAGES
+        )
+
+    def _next_search(self, slot: int) -> Job | None:
+        settings = self.settings
+        lanes = [
+            lane
+            for lane in self._lanes
+            if lane.info
+            and not (lane.done or lane.record.error or lane.record.pending or self._full(lane.record))
+            and not (settings.cases and lane.cases >= settings.cases)
+            # However short the run, every target gets a turn.
+            and (self.remaining > 0 or not lane.batches)
+            and not self._busy(lane.record)
+        ]
+        if not lanes or self._enough:
+            return None
+        share = settings.seconds * self._slots / len(self._lanes)
+        seconds = max(min(SLICE_SECONDS, share / 4, self.remaining), 0.1)
+        # Changing to another file of targets may cost a worker, so a slot stays a little longer.
+        loyalty = min(share / 8, 1.0)
+
+        def due(lane: Lane) -> float:
+            return (
+                lane.charged
+                + lane.in_flight.total() * seconds
+                - loyalty * (lane is self._last_lane.get(slot))
+            )
+
+        lane = min(lanes, key=due)
+        order = lane.order(
+            settings, len(self.state.runs), max(self.remaining, 0.1) if settings.cases else seconds
+        )
+        return Job(lane, Lab.search, (order,), partial(self._searched, lane, order), order)
+
+    def _opened(self, lane: Lane, result: tuple[DeviceInfo, list[str], bool]) -> None:
+        lane.info, remarks, lane.has_checker = result
+        if lane.info.label not in (labels := self.state.runs[-1].devices):
+            labels.append(lane.info.label)
+            remarks = [*remarks, f"Device: {lane.info.label}"]
+        for remark in remarks:
+            if remark not in self._remarks:
+                self._remarks.add(remark)
+                self._listener.remark(remark)
+        if all(each.info for each in self._lanes_of(lane.record)):
+            for finding in lane.record.findings.values():
+                self._recheck(finding, self._lanes_of(lane.record), [])
+
+    def _recheck(
+        self, finding: Finding, lanes: list[Lane], results: list[tuple[str, str, Finding | str]]
+    ) -> None:
+        expected = len(lanes) + len(results)
+
+        def gather(lane: Lane, result: tuple[str, Finding | str]) -> None:
+            assert lane.info
+            results.append((lane.info.platform, *result))
+            if len(results) == expected:
+                if ledger.conclude(finding, results):
+                    ledger.file(finding, lane.entrant, self.settings)
+                self._save(lane.record)
+
+        self._chores += [
+            Job(lane, ledger.recheck, (finding.reproducer,), partial(gather, lane)) for lane in lanes
+        ]
+
+    def _searched(self, lane: Lane, order: Order, result: Yield) -> None:
+        if result.failure is None:
+            return
+        if order.mode == "oclgrind" and {"hang", "crash"}.intersection(result.kinds):
+            # That is the checker's own limit. The device decides whether the kernel hangs or crashes.
+            lane.limit_work(order.mode, lane.lab.target.operator.case_type(**result.failure.case).work())
+            return
+        sighting = Sighting(result.failure, result.kinds, result.history, self.settings.seed, self.elapsed)
+        lane.record.pending.append((lane.lab.device, sighting))
+        self._save(lane.record)
+
+    def _triaged(self, lane: Lane, sighting: Sighting, verdict: Verdict) -> None:
+        record = lane.record
+        if self._enough:
+            return  # it stays pending
+        del record.pending[0]
+        if isinstance(verdict, Dismissed):
+            self._dismissed(lane, sighting, verdict.why)
+        elif isinstance(verdict, Duplicate):
+            finding = record.findings[verdict.id]
+            finding.kinds = sorted({*finding.kinds, *verdict.kinds}, key=KINDS.index)
+            finding.regions += [verdict.region] * (verdict.region not in finding.regions)
+            finding.notes += [verdict.note] * bool(verdict.note)
+        else:
+            self._record(lane, sighting, verdict)
+        if self._full(record) and self.settings.findings_a_target > 1:
+            record.note("The search stopped early: mend these findings first.")
+        self._save(record)
+
+    def _dismissed(self, lane: Lane, sighting: Sighting, why: str) -> None:
+        case = lane.lab.target.operator.case_type(**sighting.trial.case)
+        if why == "needs alignment":
+            align = lane.raise_alignment()
+            lane.record.note(
+                f"The kernel relies on aligned buffers, so guard pages lie up to {align} bytes away."
+            )
+        elif why == "slow":
+            lane.limit_work(sighting.trial.mode, case.work())
+            lane.record.note("A large case was slow but did not hang, so cases were kept smaller.")
+        else:
+            lane.record.unconfirmed.append(f"{sighting.kinds[0]} on: {case.describe()}")
+            del lane.record.unconfirmed[:-MOST_UNCONFIRMED]
+
+    def _record(self, lane: Lane, sighting: Sighting, finding: Finding) -> None:
+        assert lane.info
+        record, entrant = lane.record, lane.entrant
+        finding.id = regression.identify(entrant.home, finding, self.settings.regressions, entrant.label)
+        finding.platform, finding.seed, finding.found_after_s = (
+            lane.info.platform,
+            sighting.seed,
+            sighting.after_s,
+        )
+        if earlier := record.findings.get(finding.id):
+            finding.regions += [region for region in earlier.regions if region not in finding.regions]
+        record.findings[finding.id] = finding
+        # Saved first: after a kill, a finding gets its missing file, but a file would not get its finding.
+        self._save(record)
+        ledger.file(finding, entrant, self.settings)
+        self._listener.found(record, finding)
+        others = [other for other in self._lanes_of(record) if other is not lane and other.info]
+        self._recheck(finding, others, [(lane.info.platform, finding.device, finding)])
+        self._new += finding.status == "failing"

@@ -1,0 +1,116 @@
+"""One target on one device: what to search next, and when to stop."""
+
+import hashlib
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..findings.regions import Known
+from ..runtime.info import DeviceInfo
+from ..runtime.trial import FULL_ALIGNMENT, Mode
+from ..search.aim import LEAST_REACH, Aim
+from ..search.order import BATCH_CASES, Order, Yield
+from ..workers import devices
+from ..workers.lab import Lab
+from .record import Record
+from .settings import Entrant, Settings
+
+# Other modes: the share of a lane's time, the seconds of ordinary search before they start, and a batch's cases.
+SIDE_MODES: dict[Mode, tuple[float, float, int]] = {
+    "oclgrind": (0.06, 0.0, 40),
+    "specialised": (0.02, 15.0, 8),
+}
+# After this many batches in a row that judged nothing, nothing is left to judge.
+MOST_EMPTY_BATCHES = 10
+# A lane that has just reached something new gets up to this many times its share.
+NOVELTY_WEIGHT = 3.0
+
+
+@dataclass(eq=False)
+class Lane:
+    entrant: Entrant
+    record: Record
+    lab: Lab
+    info: DeviceInfo | None = None
+    has_checker: bool = False
+    done: bool = False
+    batches: int = 0
+    cases: int = 0
+    # Time spent, weighted: the lane with the least goes next.
+    charged: float = 0.0
+    in_flight: Counter[Mode] = field(default_factory=Counter)
+    _aims: dict[Mode, Aim] = field(default_factory=dict)
+    _spent: dict[Mode, float] = field(default_factory=dict)
+    _novelty: float = 1.0
+    _empty: int = 0
+
+    def _mode(self) -> Mode:
+        assert self.info
+        raw = "plain" in self._aims and self._aims["plain"].anchors
+        possible = {
+            "oclgrind": self.has_checker and self.info.kind != "simulator",
+            "specialised": self.info.is_pocl,
+        }
+        plain = self._spent.get("plain", 0.0)
+        for mode, (share, after, _) in SIDE_MODES.items():
+            due = plain > after and self._spent.get(mode, 0.0) < share * plain
+            if raw and possible[mode] and due and not self.in_flight[mode]:
+                return mode
+        return "plain"
+
+    def order(self, settings: Settings, run: int, seconds: float) -> Order:
+        mode = self._mode()
+        cases = SIDE_MODES[mode][2] if mode in SIDE_MODES else BATCH_CASES
+        if mode == "plain" and settings.cases:
+            cases = max(min(cases, settings.cases - self.cases), 10)
+        # Plain batches are numbered apart, so that their cases do not depend on when other modes ran.
+        number = self.batches if mode == "plain" else -self.batches
+        mark = repr((settings.seed, run, settings.stream, self.entrant.label, mode, number)).encode()
+        turn = (self.batches + 7 * (run - 1 + settings.stream)) * BATCH_CASES
+        self.batches += mode == "plain"
+        self.in_flight[mode] += 1
+        aim = self._aims.setdefault(mode, Aim()).copy()
+        seconds = seconds if mode == "plain" else min(seconds, 0.5)
+        seed = int.from_bytes(hashlib.sha256(mark).digest()[:8])
+        return Order(seed, turn, aim, self.known(), self.lab.timeout, seconds, cases, mode)
+
+    def known(self) -> list[Known]:
+        """The open findings, but for those that were seen to pass on this device."""
+        label = self.info.label if self.info else ""
+        findings = self.record.findings.values()
+        return [f.known for f in findings if f.status != "fixed" and f.devices.get(label) != "passes"]
+
+    def absorb(self, order: Order, result: Yield, seconds: float) -> None:
+        self._aims[order.mode].merge(result.aim)
+        self._spent[order.mode] = self._spent.get(order.mode, 0.0) + seconds
+        if order.mode != "plain":
+            result.tally.not_judged.clear()
+        new = self.record.tally.add(result.tally)
+        self.record.cases_in_last_run += result.tally.cases
+        self.cases += result.tally.cases
+        self.charged += seconds / (1 + (NOVELTY_WEIGHT - 1) * self._novelty)
+        if order.mode == "plain":
+            self._novelty = 1.0 if new else self._novelty * 0.7
+            self._empty = 0 if result.tally.cases or result.failure else self._empty + 1
+            self.done |= self._empty >= MOST_EMPTY_BATCHES
+
+    def give_up(self, mode: Mode) -> None:
+        self._spent[mode] = float("inf")
+
+    def raise_alignment(self) -> int:
+        """First to a float4's, and then to all that OpenCL promises."""
+        align = 16 if self._aims.setdefault("plain", Aim()).align < 16 else FULL_ALIGNMENT
+        for mode in ("plain", "specialised"):
+            self._aims.setdefault(mode, Aim()).align = align
+        return align
+
+    def limit_work(self, mode: Mode, too_much: int) -> None:
+        aim = self._aims.setdefault(mode, Aim())
+        aim.reach_limit = max(min(aim.reach_limit, too_much // 4), LEAST_REACH)
+        aim.reach = min(aim.reach, aim.reach_limit)
+
+
+def open_device(lab: Lab) -> tuple[DeviceInfo, list[str], bool]:
+    """The lab's device, remarks on how it was chosen, and whether Oclgrind is there to check on."""
+    remarks: list[str] = []
+    info = devices.choose(lab.device, remarks.append)
+    return info, remarks, any(each.kind == "simulator" for each in devices.listed())

@@ -1,0 +1,53 @@
+"""What a campaign is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..findings.triage import SHRINK_SECONDS
+from ..targets.loading import TargetRef
+from ..workers.lab import DEFAULT_TIMEOUT
+
+# A kernel with more faults than this needs mending before more searching can help.
+MOST_FINDINGS_A_TARGET = 10
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A target to test. A `named` one was asked for by name, so it must judge a case.
+
+    With a `defect`, `ref` is the patched copy, and regression files point at the `original`.
+    """
+
+    ref: TargetRef
+    named: bool = False
+    defect: str = ""
+    original: TargetRef | None = None
+
+    @property
+    def label(self) -> str:
+        return self.defect or self.ref.name
+
+    @property
+    def home(self) -> TargetRef:
+        return self.original or self.ref
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`stream` tells apart searches that share a seed. `cases` ends each target's search early.
+
+    `adopt_all` checks every regression file of a target first. Otherwise only the accepted ones are read.
+    """
+
+    seconds: float
+    seed: int
+    regressions: Path
+    devices: Sequence[str | None] = (None,)
+    timeout: float = DEFAULT_TIMEOUT
+    shrink_seconds: float = SHRINK_SECONDS
+    max_findings: int | None = None
+    findings_a_target: int = MOST_FINDINGS_A_TARGET
+    cases: int | None = None
+    stream: int = 0
+    adopt_all: bool = False

@@ -1,0 +1,157 @@
+"""`kerneldiff fuzz` and `kerneldiff demo`."""
+
+import os
+import signal
+import tempfile
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..campaign import store
+from ..campaign.campaign import Campaign
+from ..campaign.pools import Pool, Threads
+from ..campaign.record import Record, State
+from ..campaign.settings import Entrant, Settings
+from ..findings.regression import project_root
+from ..reports import text
+from ..reports.folder import write_reports
+from ..strategies import UsageError
+from ..strategies.limits import unknown
+from ..targets.defects import installed_defects
+from ..targets.loading import TargetRef, installed_targets, resolve
+from ..workers.worker import stopping
+from .progress import progress
+
+WIDTH = 110
+
+
+def _entrants(targets: Sequence[str]) -> list[Entrant]:
+    named: dict[TargetRef, bool] = {}
+    for target in targets:
+        for ref in resolve(target, Path.cwd()):
+            named[ref] = named.get(ref, False) or not target.endswith(".py")
+    return [Entrant(ref, named.get(ref, False)) for ref in named or installed_targets()]
+
+
+def _writable(folder: Path) -> Path:
+    """Checked now, not at the first finding. The folder is made only when a file goes into it."""
+    folder = folder.resolve()
+    existing = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise UsageError(f"Cannot write to the folder {folder}: {error.strerror}.") from None
+    return folder
+
+
+def _cluster(address: str, entrants: Sequence[Entrant]) -> Pool:
+    try:
+        from ..campaign.cluster import Cluster
+    except ImportError:
+        raise UsageError(
+            "--scheduler needs Dask distributed. Install kerneldiff's `cluster` extra."
+        ) from None
+    return Cluster(address, [entrant.ref for entrant in entrants])
+
+
+def _run(entrants: Sequence[Entrant], settings: Settings, held: store.Store, pool: Pool, out: Path) -> None:
+    try:
+        with progress(brief=bool(entrants[0].defect)) as listener:
+            campaign = Campaign(entrants, settings, held, listener)
+
+            def stop(number: int, frame: object) -> None:
+                campaign.stopped = True
+
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, stop)
+            listener.remark(f"Seed {settings.seed}, {pool.slots} worker{'s' * (pool.slots > 1)}.")
+            campaign.run(pool)
+    finally:
+        stopping.set()
+        pool.close()
+        if held.state.runs:
+            write_reports(held.state, out)
+
+
+def _result(record: Record) -> list[str]:
+    tally = record.tally
+    if record.error or record.skipped:
+        return [f"{record.name}: {'could not test' if record.error else f'skipped: {record.skipped}'}"]
+    counts = f"{tally.cases:,} cases, {tally.distinct:,} distinct, {len(tally.builds)} builds"
+    details = [f"{f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
+    details += [f"not yet shrunk (run again to go on): {seen.kinds[0]}" for _, seen in record.pending]
+    details += [f"seen once and never again: {line}" for line in record.unconfirmed]
+    lines = [f"{record.name}: {counts}", *(f"  {line}" for line in (*details, *record.notes))]
+    wrapped = (
+        textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
+        for line in text.coverage(tally)
+    )
+    return lines + [line for paragraph in wrapped for line in paragraph]
+
+
+def _conclude(state: State, out: Path) -> None:
+    click.echo(f"\nReport: {text.shown(out.resolve() / 'report.html')}")
+    if problems := state.problems():
+        raise UsageError("\n".join(problems))
+
+
+def fuzz(
+    targets: Sequence[str],
+    workers: int,
+    devices: Sequence[str],
+    out: Path,
+    regressions: Path | None,
+    scheduler: str | None,
+    **options: Any,
+) -> int:
+    entrants = _entrants(targets)
+    regressions = _writable(regressions or project_root(Path.cwd()) / "tests" / "regressions")
+    settings = Settings(regressions=regressions, devices=list(dict.fromkeys(devices)) or [None], **options)
+    with store.opened(out) as held:
+        _run(entrants, settings, held, _cluster(scheduler, entrants) if scheduler else Threads(workers), out)
+    state = held.state
+    click.echo("\n" + "\n".join(line for record in state.current for line in _result(record)))
+    failing = sum(len(record.failing) for record in state.current)
+    cases = sum(record.cases_in_last_run for record in state.current)
+    click.echo(
+        f"\n{failing} failing finding{'s' * (failing != 1)}; {cases:,} cases in {state.runs[-1].seconds:.0f} s."
+    )
+    _conclude(state, out)
+    return state.exit_status()
+
+
+def demo(
+    defects: Sequence[str],
+    workers: int,
+    device: str | None,
+    out: Path,
+    regressions: Path | None,
+    **options: Any,
+) -> int:
+    installed = installed_defects()
+    for name in set(defects) - installed.keys():
+        raise unknown("defect", name, installed)
+    chosen = [defect for name, defect in installed.items() if name in defects or not defects]
+    out = _writable(out)
+    regressions = _writable(regressions or out / "regressions")
+    settings = Settings(regressions=regressions, devices=[device], findings_a_target=1, **options)
+    with tempfile.TemporaryDirectory(prefix="kerneldiff-") as folder:
+        entrants = [Entrant(d.planted(Path(folder)), defect=d.name, original=d.target) for d in chosen]
+        held = store.Store()
+        _run(entrants, settings, held, Threads(workers), out)
+    for defect, record in zip(chosen, held.state.current, strict=True):
+        click.echo(f"\n{defect.name}: {defect.summary}")
+        for finding in record.findings.values():
+            times = f"found after {finding.found_after_s:.1f} s, shrunk in {finding.shrink_seconds:.1f} s"
+            click.echo(
+                f"  {finding.kind}, {times}\n  {finding.described}\n  {text.shown(finding.regression)}"
+            )
+        if not record.findings:
+            click.echo(f"  NOT FOUND in {record.tally.cases:,} cases")
+    found = sum(bool(record.findings) for record in held.state.current)
+    click.echo(f"\nFound {found} of {len(chosen)} in {held.state.seconds:.0f} s.")
+    _conclude(held.state, out)
+    return int(found < len(chosen))

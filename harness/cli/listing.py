@@ -1,0 +1,45 @@
+"""`kerneldiff devices` and `kerneldiff list`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ..reports.ranges import format_ranges
+from ..strategies.space import Space
+from ..targets.loading import installed_targets, resolve
+from ..workers import devices
+
+
+def show_devices() -> None:
+    for info in map(devices.probed, devices.listed()):
+        checks = ["guard pages"] * info.guard_pages + ["invalid accesses and races"] * (
+            info.kind == "simulator"
+        )
+        abilities = [info.kind, f"{'' if info.half else 'no '}f16 arithmetic", *checks]
+        click.echo(f"{info.label}\n  {f'unusable: {info.problem}' if info.problem else ', '.join(abilities)}")
+    advice: list[str] = []
+    click.echo(f"\nIn use: {devices.choose(None, advice.append).label}")
+    for line in advice:
+        if not line.startswith("Passed over"):
+            click.echo(line)
+
+
+def _limit(space: Space, name: str) -> str:
+    values = space.domains[name].values or ()
+    if space.leaders[name] != name:
+        return f"{name}={space.leaders[name]}"
+    return (
+        f"{name}={values!r}"
+        if isinstance(values, range)
+        else f"{name}={format_ranges(values).replace(', ', '|')}"
+    )
+
+
+def show_targets(files: Sequence[str]) -> None:
+    for ref in [ref for file in files for ref in resolve(file, Path.cwd())] or installed_targets():
+        space = ref.load().space
+        address = ref.relative_to(Path.cwd()) if ref.is_file else ref.name
+        click.echo(
+            f"{address}  {space.operator.name}  {' '.join(_limit(space, name) for name in space.limits)}"
+        )

@@ -1,0 +1,31 @@
+"""Option types and errors that the commands share. Nothing here is slow to import."""
+
+import os
+import secrets
+from typing import Any
+
+import click
+
+from ..durations import parse_duration
+
+
+class CannotTest(click.ClickException):
+    exit_code = 2
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(10**9)

@@ -1,0 +1,67 @@
+"""What a running campaign shows: a live line on a terminal, and plain lines anywhere else."""
+
+import datetime
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from ..campaign.campaign import Campaign, Listener
+from ..campaign.record import Record
+from ..findings.finding import Finding
+from ..reports.text import failure_message
+
+# Plain lines come this often at first, and then ever more seldom, so that a night's log stays short.
+FIRST_INTERVAL, LONGEST_INTERVAL = 5.0, 300.0
+
+
+def status_line(campaign: Campaign) -> str:
+    records = campaign.state.current
+    cases, failing = sum(r.cases_in_last_run for r in records), sum(len(r.failing) for r in records)
+    left = datetime.timedelta(seconds=round(max(campaign.remaining, 0)))
+    shrinking = ", shrinking" * any(record.pending for record in records)
+    rate = cases / max(campaign.elapsed, 1e-9)
+    return f"{cases:,} cases, {rate:,.0f} a second, {failing} finding{'s' * (failing != 1)}, {left} left{shrinking}"
+
+
+class Lines(Listener):
+    def __init__(self, *, brief: bool):
+        self._brief, self._next = brief, FIRST_INTERVAL
+
+    def remark(self, text: str) -> None:
+        click.echo(text)
+
+    def found(self, record: Record, finding: Finding) -> None:
+        brief = f"Found {record.name}: {finding.kind}"
+        self.remark(brief if self._brief else f"\n{failure_message(record.name, finding, record.defect)}\n")
+
+    def tick(self, campaign: Campaign) -> None:
+        if campaign.elapsed > self._next:
+            self._next = campaign.elapsed + min(max(FIRST_INTERVAL, campaign.elapsed / 5), LONGEST_INTERVAL)
+            self.remark(status_line(campaign))
+
+
+class Terminal(Lines):
+    def __init__(self, *, brief: bool):
+        from rich.console import Console
+
+        super().__init__(brief=brief)
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self.status = self._console.status("Starting")
+
+    def remark(self, text: str) -> None:
+        self._console.print(text)
+
+    def tick(self, campaign: Campaign) -> None:
+        self.status.update(status_line(campaign))
+
+
+@contextmanager
+def progress(*, brief: bool) -> Iterator[Listener]:
+    if sys.stdout.isatty():
+        terminal = Terminal(brief=brief)
+        with terminal.status:
+            yield terminal
+    else:
+        yield Lines(brief=brief)
