@@ -41,7 +41,7 @@ POOL_SIZE = 65521
 def _noise() -> Array:
     """Multiples of 2^-24, uniform in (0, 1)."""
     words = np.frombuffer(hashlib.shake_128(b"kerneldiff values 1").digest(4 * POOL_SIZE), "<u4")
-    return ((words >> 8) | 1) / 2.0**24
+    return np.asarray(((words >> 8) | 1) / 2.0**24)
 
 
 @functools.cache

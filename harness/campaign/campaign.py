@@ -5,7 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -176,7 +176,7 @@ class Campaign:
                 lane = next((lane for lane in lanes if lane.lab.device == device), lanes[0])
                 if (kinds := self._unexplained(lane, sighting)) and not self._full(record):
                     self._triages[id(record)] += 1
-                    fresh = Sighting(**vars(sighting) | {"kinds": kinds})
+                    fresh = replace(sighting, kinds=kinds)
                     arguments = (fresh, lane.known(), self.settings.shrink_seconds)
                     return Job(lane, triage, arguments, partial(self._triaged, lane, sighting))
                 del record.pending[0]

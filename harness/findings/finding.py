@@ -52,7 +52,7 @@ class Finding:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Finding":
         trial, before, repeats = (data["reproducer"][key] for key in ("trial", "before", "repeats"))
-        parts = {
+        parts: dict[str, Any] = {
             "reproducer": Reproducer(Trial(**trial), tuple(Trial(**each) for each in before), repeats),
             "symptoms": [Symptom(**symptom) for symptom in data["symptoms"]],
             "regions": [Region(**region) for region in data["regions"]],
@@ -72,6 +72,5 @@ class Sighting:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Sighting":
-        return cls(
-            **data | {"trial": Trial(**data["trial"]), "history": [Trial(**t) for t in data["history"]]}
-        )
+        trial, *history = (Trial(**each) for each in (data["trial"], *data["history"]))
+        return cls(trial, data["kinds"], history, data["seed"], data["after_s"])

@@ -76,13 +76,13 @@ def _literal(text: str) -> Any:
     raise ValueError("it assigns no REGRESSION")
 
 
-def _check(data: object, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
+def _check(data: Any, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
     if not isinstance(data, Mapping):
         raise UsageError(f"{data!r} is not an object.")
     for key, value in data.items():
         if key not in keys:
             raise unknown("key", key, keys)
-        if type(value) is not keys[key] or (keys[key] is int and not 0 <= value < 2**63):
+        if type(value) is not keys[key] or (keys[key] is int and value not in range(2**63)):
             raise UsageError(
                 f"{key!r} must be a {'whole number' if keys[key] is int else keys[key].__name__}."
             )
@@ -110,7 +110,7 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
     for earlier in data.get("before", ()):
         _check(earlier, _TRIAL_KEYS, ("case",))
     trial, *before = (
-        Trial(**{key: part[key] for key in _TRIAL_KEYS if key in part} | {"case": space.parse(part["case"])})
+        Trial(**{key: part[key] for key in _TRIAL_KEYS if key in part}).but(case=space.parse(part["case"]))
         for part in (data, *data.get("before", ()))
     )
     if not 1 <= (repeats := data.get("repeats", 1)) <= MOST_REPEATS:

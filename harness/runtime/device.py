@@ -84,7 +84,7 @@ class Device:
             self._folder,
             os.fspath(path),
             define_lines(defines),
-            tuple(map(os.fspath, [include] if isinstance(include, str | os.PathLike) else include)),
+            tuple(map(str, [include] if isinstance(include, str | os.PathLike) else include)),
             prelude,
             tuple(shlex.split(options) if isinstance(options, str) else options),
             half_tensors=any(tensor.dtype.char == "e" for tensor in self._tensors),
@@ -180,9 +180,8 @@ class Kernel:
             driver.journal.enter(
                 f"kernel {self.name}", device._conditions.timeout + self._first * FIRST_LAUNCH_ALLOWANCE
             )
-            event = cl.enqueue_nd_range_kernel(
-                driver.queue, self._kernel, global_size, local_size, global_offset, None, g_times_l
-            )
+            sizes: Any = (global_size, local_size, global_offset)
+            event = cl.enqueue_nd_range_kernel(driver.queue, self._kernel, *sizes, g_times_l=g_times_l)
             event.wait()
         except cl.Error as error:
             what = (

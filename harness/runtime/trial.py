@@ -121,5 +121,6 @@ def make_inputs(case: Case, numerics: Numerics, trial: Trial, run: int = 0) -> d
                     f"The values of {name!r} are not {spec.dtype} of shape {spec.shape}: {error}"
                 ) from None
         else:
-            inputs[name] = spec and make_values(spec, trial.values, trial.seed + 1000 * run, position, peak)
+            seed = trial.seed + 1000 * run
+            inputs[name] = make_values(spec, trial.values, seed, position, peak) if spec else None
     return inputs

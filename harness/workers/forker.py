@@ -47,7 +47,8 @@ def _end(pid: int) -> int:
 
 def main(control_descriptor: int, scratch: str) -> None:
     """A request is a process id to end, or 0 with the new worker's descriptors."""
-    control, workers = socket.socket(fileno=control_descriptor), set()
+    control = socket.socket(fileno=control_descriptor)
+    workers: set[int] = set()
     # A service manager signals every process. The parent decides when workers stop.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:

@@ -49,7 +49,8 @@ class Lab:
         workers: dict[object, Worker] = vars(_thread).setdefault("workers", {})
         key = (info, specialised, self.ref.source, tuple(self.target.env.items()))
         env = devices.driver_env(info.library, specialised=specialised)
-        workers[key] = workers.pop(key, None) or Worker(self.target.env, env, (info, specialised, self.ref))
+        opening = (info, specialised, self.ref)
+        workers[key] = workers.pop(key) if key in workers else Worker(self.target.env, env, opening)
         if len(workers) > MOST_WORKERS:
             workers.pop(next(iter(workers))).close()
         return workers[key]
