@@ -12,6 +12,13 @@ LONGEST = 70_000
 MID_SIZES = range(17, 321)
 
 
+class QuickRandom(Random):
+    """A case takes fifty draws, so the library's checks of their arguments show in a profile."""
+
+    def randrange(self, start: int, stop: int | None = None, step: int = 1) -> int:
+        return int(self.random() * start) if stop is None else super().randrange(start, stop, step)
+
+
 def one_of(rng: Random, options: Sequence[T]) -> T:
     return options[rng.randrange(len(options))]
 

@@ -69,7 +69,7 @@ class Lane:
         self.batches += mode == "plain"
         self.in_flight[mode] += 1
         aim = self._aims.setdefault(mode, Aim()).copy()
-        seconds = seconds if mode == "plain" else min(seconds, 0.5)
+        seconds = seconds if mode == "plain" else min(seconds, 0.3)
         seed = int.from_bytes(hashlib.sha256(mark).digest()[:8])
         return Order(seed, turn, aim, self.known(), self.lab.timeout, seconds, cases, mode)
 

@@ -39,6 +39,8 @@ class Aim:
     reach_limit: int = LAYER_WORK
     align: int = 1
     launched: bool = False
+    # How long the latest batch was, which tells the next one how many cases to draw.
+    steps: int = 150
 
     @property
     def build_cost(self) -> int:
@@ -50,6 +52,11 @@ class Aim:
     def built(self) -> frozenset[str]:
         return frozenset(key for anchor in self.anchors.values() for key in anchor.builds)
 
+    def compiles_most_of(self, fields: int) -> bool:
+        """Whether the kernel has nearly every shape compiled in, so that there is no more to learn."""
+        pins = [len(anchor.pins) for anchor in self.anchors.values()]
+        return len(pins) >= 5 and sum(pins) >= 0.6 * fields * len(pins)
+
     def add(self, signature: tuple[str, ...], anchor: Anchor) -> None:
         self.anchors[signature] = anchor
         if len(self.anchors) > MOST_ANCHORS:
@@ -59,6 +66,7 @@ class Aim:
         for signature, anchor in later.anchors.items():
             self.add(signature, anchor)
         self.credit, self.launched = later.credit, self.launched or later.launched
+        self.steps = later.steps
         self.reach = min(later.reach, self.reach_limit)
 
     def choose(self, rng: Random) -> Anchor:

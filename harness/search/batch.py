@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
-from random import Random
 
 from ..findings.regions import uncovered
 from ..oracles import Case
@@ -11,7 +10,7 @@ from ..runtime.runner import ORACLE_TIMEOUT, Runner
 from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
 from ..strategies import UsageError
 from ..strategies.drawing import draw_batch
-from ..strategies.lengths import chance, one_of
+from ..strategies.lengths import QuickRandom, chance, one_of
 from ..strategies.plan import Fields, Plan
 from ..targets.target import Target
 from .aim import Anchor, bucket
@@ -28,6 +27,8 @@ REPEAT_CREDIT = 25
 SMALL_WORK = 1 << 21
 # A batch hands back its results after this many seconds in the target, however few cases it has run.
 SLICE_SECONDS = 2.0
+# Builds end a batch by their number, not by their time, so that a seeded run repeats whatever is cached.
+BUILDS_A_BATCH = 6
 # Integers are judged exactly at any depth, so they come most often.
 STYLE_WEIGHTS = {"integers": 6, "uniform": 4, "positive": 2, "negative": 2, "tiny": 2}
 
@@ -40,12 +41,13 @@ class Batch:
     def __init__(self, runner: Runner, target: Target, order: Order):
         self._runner, self._target, self._order = runner, target, order
         self._space, self._aim, self._journal = target.space, order.aim, runner.driver.journal
-        self._rng = Random(order.seed)
+        self._rng = QuickRandom(order.seed)
         self._result = Yield(order.aim)
         self._styles = [style for style in target.styles for _ in range(STYLE_WEIGHTS.get(style, 1))]
         self._judged: list[Case] = []
         self._idle: Trial | None = None
         self._busy = 0.0
+        self._new_builds = 0
         self._deadline = time.monotonic() + order.seconds
         # A simulator's time is better spent on many small cases.
         self._time_limit = min(order.timeout, 0.4 if runner.driver.info.kind == "simulator" else 4.0)
@@ -55,7 +57,8 @@ class Batch:
         try:
             for turn, drawn in enumerate(self._draws(), self._order.turn):
                 self._step(turn, drawn)
-                if self._late():
+                self._aim.steps = turn - self._order.turn + 1
+                if self._late() or self._new_builds >= BUILDS_A_BATCH:
                     break
         except Found:
             pass
@@ -85,11 +88,12 @@ class Batch:
     def _draws(self) -> Iterator[Case | None]:
         built_in = isinstance(self._target.operator.cases, Plan)
         every = HYPOTHESIS_EVERY if built_in else 1
-        count = self._order.cases // every + 1
+        cases = min(self._order.cases, 2 * self._aim.steps + HYPOTHESIS_EVERY)
+        count = cases // every + 1
         # Hypothesis starts every run with the simplest case, which is worth running once.
         drawn = draw_batch(self._target.sampler.strategy(), count + 1, self._order.seed)
         drawn = drawn[1:] if self._order.turn and len(drawn) > 1 else drawn
-        for index in range(self._order.cases):
+        for index in range(cases):
             yield drawn[index // every % len(drawn)] if index % every == 0 else None
 
     def _survey_anchors(self) -> None:
@@ -166,7 +170,9 @@ class Batch:
         if anchor := self._aim.anchors.get(signature):
             anchor.hits += 1
         elif outcome.builds and outcome.status != "deferred":
-            self._aim.credit -= self._aim.build_cost * (not self._built.issuperset(outcome.builds))
+            if not self._built.issuperset(outcome.builds):
+                self._aim.credit -= self._aim.build_cost
+                self._new_builds += 1
             if learn and outcome.kernels:
                 self._anchor(case, outcome)
         return outcome
@@ -212,7 +218,7 @@ class Batch:
         fields, signature = case.fields(), (*outcome.builds, *outcome.kernels)
         self._built |= frozenset(outcome.builds)
         pins = {name: fields[name] for name in self._pin_names}
-        if case.work() <= SMALL_WORK:
+        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(len(self._space.free)):
             pins = {name: fields[name] for name in self._space.free if self._chooses(name, fields, signature)}
         self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels))
         self._survey_anchors()

@@ -1,0 +1,86 @@
+"""Runs a target as a hand-written test would: in process, on plain dense buffers, judged by allclose."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from kerneldiff.oracles import Case
+from kerneldiff.oracles.bounds import storing
+from kerneldiff.oracles.dtypes import DTYPES, INTEGER_RANGES
+from kerneldiff.runtime.arrangement import arrange, axis_number
+from kerneldiff.runtime.sources import assemble, define_lines
+from kerneldiff.targets.storage import DENSE, Storage
+from kerneldiff.targets.target import Target
+
+TOLERANCES = {"f32": (1e-3, 1e-3), "f16": (1e-2, 1e-2), "qasymm8": (0, 1), "qasymm8_signed": (0, 1), "i32": (0, 0)}
+
+
+class BareTensor:
+    def __init__(self, context: cl.Context, values: Any, layout: str = "", storage: Storage = DENSE):
+        values = np.asarray(storage.pack(values)) if storage.pack else values
+        self.shape, self.layout = values.shape, layout
+        self.place = arrange("", values.shape, layout, storage, 0)
+        self.host = np.full(self.place.length, storage.fill or 0, values.dtype)
+        self.place.view(self.host)[...] = values
+        self.buffer = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=self.host)
+
+    def arguments(self, axes: str, unit: str) -> list[Any]:
+        return [self, *(self.place.strides[axis_number(a, self.layout, 4)] for a in axes), self.place.offset]
+
+
+class BareDevice:
+    """Keeps its builds, as a careful test would."""
+
+    def __init__(self, target: Target, queue: cl.CommandQueue):
+        self.target, self.queue, self.context = target, queue, queue.context
+        self.kernels: dict[object, cl.Kernel] = {}
+
+    def build(self, path: str, name: str, defines: Any = None) -> Any:
+        key = (path, name, define_lines(defines))
+        if key not in self.kernels:
+            text = assemble(self.target.folder / path, (), key[2], "").text
+            self.kernels[key] = cl.Kernel(cl.Program(self.context, text).build(), name)
+        kernel = self.kernels[key]
+
+        def launch(grid: Sequence[int], group: Sequence[int] | None, *arguments: Any, round_up: bool = False) -> None:
+            for index, argument in enumerate(arguments):
+                scalar = {int: np.int32, bool: np.int32, float: np.float32}.get(type(argument))
+                kernel.set_arg(index, scalar(argument) if scalar else argument and argument.buffer)
+            if group and round_up:
+                grid = [size + -size % local for size, local in zip(grid, group, strict=True)]
+            cl.enqueue_nd_range_kernel(self.queue, kernel, tuple(grid), group and tuple(group)).wait()
+
+        return launch
+
+    def scratch(self, shape: Sequence[int]) -> BareTensor:
+        return BareTensor(self.context, np.zeros(shape, np.float32))
+
+    def constant(self, values: Any) -> BareTensor:
+        return BareTensor(self.context, values)
+
+    def passes(self, case: Case, rng: np.random.Generator) -> bool:
+        specs = {**case.inputs(), **case.outputs()}
+        storage = self.target.storage_for(case, list(specs))
+        arrays = {name: spec and _uniform(spec, rng) * (name in case.inputs()) for name, spec in specs.items()}
+        tensors = {n: s and BareTensor(self.context, arrays[n], s.axes, storage[n]) for n, s in specs.items()}
+        if run := self.target(self, case, *list(tensors.values())[: self.target.arity and self.target.arity - 2]):
+            run()
+        numerics = storing(self.target.numerics_for(case), specs["dst"].dtype)
+        results = self.target.operator.reference(case, numerics, *(arrays[name] for name in case.inputs()))
+        for name, expected in zip(case.outputs(), results if isinstance(results, tuple) else [results], strict=True):
+            if expected:
+                tensor = tensors[name]
+                cl.enqueue_copy(self.queue, tensor.host, tensor.buffer)
+                if not np.allclose(tensor.place.view(tensor.host), expected.value, *TOLERANCES[specs[name].dtype]):
+                    return False
+        return True
+
+
+def _uniform(spec: Any, rng: np.random.Generator) -> Any:
+    if spec.dtype in INTEGER_RANGES:
+        low, high = (-1000, 1000) if spec.dtype == "i32" else INTEGER_RANGES[spec.dtype]
+        return rng.integers(low, high, spec.shape, DTYPES[spec.dtype], endpoint=True)
+    return rng.uniform(-1, 1, math.prod(spec.shape)).astype(DTYPES[spec.dtype]).reshape(spec.shape)

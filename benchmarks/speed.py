@@ -1,0 +1,165 @@
+"""Runs each baseline beside kerneldiff, and prints the ratios. Rates count different configurations judged."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+
+from kerneldiff.oracles import Conv2dCase, Numerics, conv2d
+from kerneldiff.runtime.trial import Trial
+from kerneldiff.targets.defects import installed_defects
+from kerneldiff.targets.loading import TargetRef
+from kerneldiff.workers.lab import Lab
+
+HERE = Path(__file__).resolve().parent
+TARGETS = HERE / "speed_targets.py"
+CORES = sorted(os.sched_getaffinity(0))
+
+
+class Bench:
+    """Each row starts with empty caches."""
+
+    def __init__(self, folder: str, seconds: float):
+        self.folder, self.seconds = folder, seconds
+        self.env = os.environ | {"XDG_CACHE_HOME": folder, "KERNELDIFF_CACHE": folder}
+
+    def run(self, *arguments: object, cores: int = 1) -> str:
+        command = ["taskset", "-c", ",".join(map(str, CORES[-cores:])), sys.executable, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.folder, env=self.env, capture_output=True, text=True)
+        if done.returncode:
+            raise click.ClickException(f"{command} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout
+
+    def baseline(self, name: str, argument: object = None) -> Any:
+        return json.loads(self.run(HERE / "loops.py", name, argument or self.seconds))
+
+    def kerneldiff(self, *arguments: object, workers: int = 1) -> Any:
+        out = tempfile.mkdtemp(dir=self.folder)
+        self.run("-m", "kerneldiff", *arguments, "--workers", workers, "--seed", 1, "--out", out, cores=workers)
+        return json.loads(Path(out, "summary.json").read_text())
+
+    def fuzz(self, target: str, *options: object, workers: int = 1) -> dict[str, Any]:
+        summary = self.kerneldiff("fuzz", target, "--for", f"{self.seconds}s", *options, workers=workers)
+        (result,) = summary["targets"]
+        return {**result, "rate": result["distinct_cases"] / summary["seconds"]}
+
+
+def _versus(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
+    return f"{ours['rate']:.1f} against {theirs['rate']:.1f} a second: {ours['rate'] / theirs['rate']:.2f}x"
+
+
+def run_time(bench: Bench) -> str:
+    return _versus(bench.fuzz(f"{TARGETS}::run_time"), bench.baseline("run_time"))
+
+
+def tiled(bench: Bench) -> str:
+    ours = bench.fuzz("conv_nhwc")
+    return f"{_versus(ours, bench.baseline('tiled'))}, with {ours['builds']} builds"
+
+
+def compiled(bench: Bench) -> str:
+    cold, theirs = bench.fuzz(f"{TARGETS}::compiled"), bench.baseline("compiled")
+    again = bench.fuzz(f"{TARGETS}::compiled", "--cases", int(cold["cases"] * 0.9))
+    return f"cold {_versus(cold, theirs)}; repeated {_versus(again, theirs)}"
+
+
+def shrinking(bench: Bench) -> str:
+    defects, ours, theirs, larger = installed_defects(), [], [], []
+    for target in bench.kerneldiff("demo")["targets"]:
+        (finding,), baseline = target["findings"], bench.baseline("shrinking", target["name"])
+        ours.append(finding["shrink_s"])
+        theirs.append(baseline["seconds"])
+        case = defects[target["name"]].target.load().operator.case_type(**finding["case"])
+        larger += [target["name"]] * (case.elements() > baseline["elements"])
+        click.echo(f"  {target['name']}: {ours[-1]:.1f} s to {case.elements()} elements; {baseline}", err=True)
+    medians = f"medians {statistics.median(ours):.1f} s and {statistics.median(theirs):.1f} s"
+    total = f"{sum(ours):.0f} s against {sum(theirs):.0f} s in all: {sum(theirs) / sum(ours):.1f}x"
+    return f"{total}; {medians}; our case is larger for: {', '.join(larger) or 'none'}"
+
+
+def scaling(bench: Bench) -> str:
+    bench.fuzz(f"{TARGETS}::run_time", "--cases", 1)
+    one = bench.fuzz(f"{TARGETS}::run_time")
+    counts = [count for count in (2, 4, 8, 16) if count <= len(CORES)]
+    return "; ".join(f"{n} workers {_versus(bench.fuzz(f'{TARGETS}::run_time', workers=n), one)}" for n in counts)
+
+
+def _layer(side: int, batch: int = 1) -> tuple[Conv2dCase, Any, Any]:
+    pads = dict.fromkeys(("pad_top", "pad_bottom", "pad_left", "pad_right"), 1)
+    sizes: dict[str, Any] = {"height": side, "width": side, "channels": 64, "out_channels": 64, **pads}
+    case, rng = Conv2dCase(batch=batch, kernel_h=3, kernel_w=3, **sizes), np.random.default_rng(0)
+    return case, *(rng.uniform(-1, 1, shape).astype(np.float32) for shape in ((batch, side, side, 64), (64, 3, 3, 64)))
+
+
+def _best(function: Callable[[], object]) -> float:
+    return min(timeit.repeat(function, number=1, repeat=9))
+
+
+def oracle(bench: Bench) -> str:
+    try:
+        import torch
+    except ImportError:
+        return "needs the torch extra"
+    torch.set_num_threads(1)
+    case, x, w = _layer(56)
+    tensors = [torch.from_numpy(a.transpose(0, 3, 1, 2).astype(np.float64, order="C")) for a in (x, w)]
+    ours = _best(lambda: conv2d(case, Numerics(), x, w, None))
+    theirs = _best(lambda: torch.nn.functional.conv2d(*tensors, padding=1))
+    return f"{ours * 1000:.1f} ms against {theirs * 1000:.1f} ms: {ours / theirs:.2f}x as long"
+
+
+def growth(bench: Bench) -> str:
+    lab, results = Lab(TargetRef("kerneldiff.kernels.targets", "conv_nhwc")), []
+    for batch in (1, 10):
+        case, x, w = _layer(28, batch)
+        tracemalloc.start()
+        value = conv2d(case, Numerics(), x, w, None).value
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        seconds = _best(lambda: lab.run(Trial(case.fields(), "uniform")))  # noqa: B023
+        results.append((seconds, peak, peak / (8 * (x.size + w.size + value.size))))
+    (t1, m1, share1), (t10, m10, share10) = results
+    memory = f"the oracle's peak is {share1:.1f} and {share10:.1f} times its tensors in float64"
+    return f"ten times the batch takes {t10 / t1:.1f}x the time and {m10 / m1:.1f}x the memory; {memory}"
+
+
+def start(bench: Bench) -> str:
+    def timed(function: Callable[[], object]) -> float:
+        function()
+        started = time.monotonic()
+        function()
+        return time.monotonic() - started
+
+    helping = timed(lambda: bench.run("-m", "kerneldiff", "--help"))
+    running = timed(lambda: bench.fuzz(f"{TARGETS}::run_time", "--cases", 1))
+    return f"--help takes {helping:.2f} s, and a whole run of ten cases {running:.2f} s with a warm cache"
+
+
+ROWS = {row.__name__: row for row in (run_time, tiled, compiled, shrinking, scaling, oracle, growth, start)}
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--seconds", default=30.0, help="For each side of a row.")
+def main(rows: tuple[str, ...], seconds: float) -> None:
+    for name in rows or ROWS:
+        with tempfile.TemporaryDirectory() as folder:
+            click.echo(f"{name}: {ROWS[name](Bench(folder, seconds))}")
+
+
+if __name__ == "__main__":
+    main()
