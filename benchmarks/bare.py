@@ -15,7 +15,13 @@ from kerneldiff.runtime.sources import assemble, define_lines
 from kerneldiff.targets.storage import DENSE, Storage
 from kerneldiff.targets.target import Target
 
-TOLERANCES = {"f32": (1e-3, 1e-3), "f16": (1e-2, 1e-2), "qasymm8": (0, 1), "qasymm8_signed": (0, 1), "i32": (0, 0)}
+TOLERANCES = {
+    "f32": (1e-3, 1e-3),
+    "f16": (1e-2, 1e-2),
+    "qasymm8": (0, 1),
+    "qasymm8_signed": (0, 1),
+    "i32": (0, 0),
+}
 
 
 class BareTensor:
@@ -45,7 +51,9 @@ class BareDevice:
             self.kernels[key] = cl.Kernel(cl.Program(self.context, text).build(), name)
         kernel = self.kernels[key]
 
-        def launch(grid: Sequence[int], group: Sequence[int] | None, *arguments: Any, round_up: bool = False) -> None:
+        def launch(
+            grid: Sequence[int], group: Sequence[int] | None, *arguments: Any, round_up: bool = False
+        ) -> None:
             for index, argument in enumerate(arguments):
                 scalar = {int: np.int32, bool: np.int32, float: np.float32}.get(type(argument))
                 kernel.set_arg(index, scalar(argument) if scalar else argument and argument.buffer)
@@ -64,17 +72,25 @@ class BareDevice:
     def passes(self, case: Case, rng: np.random.Generator) -> bool:
         specs = {**case.inputs(), **case.outputs()}
         storage = self.target.storage_for(case, list(specs))
-        arrays = {name: spec and _uniform(spec, rng) * (name in case.inputs()) for name, spec in specs.items()}
+        arrays = {
+            name: spec and _uniform(spec, rng) * (name in case.inputs()) for name, spec in specs.items()
+        }
         tensors = {n: s and BareTensor(self.context, arrays[n], s.axes, storage[n]) for n, s in specs.items()}
-        if run := self.target(self, case, *list(tensors.values())[: self.target.arity and self.target.arity - 2]):
+        if run := self.target(
+            self, case, *list(tensors.values())[: self.target.arity and self.target.arity - 2]
+        ):
             run()
         numerics = storing(self.target.numerics_for(case), specs["dst"].dtype)
         results = self.target.operator.reference(case, numerics, *(arrays[name] for name in case.inputs()))
-        for name, expected in zip(case.outputs(), results if isinstance(results, tuple) else [results], strict=True):
+        for name, expected in zip(
+            case.outputs(), results if isinstance(results, tuple) else [results], strict=True
+        ):
             if expected:
                 tensor = tensors[name]
                 cl.enqueue_copy(self.queue, tensor.host, tensor.buffer)
-                if not np.allclose(tensor.place.view(tensor.host), expected.value, *TOLERANCES[specs[name].dtype]):
+                if not np.allclose(
+                    tensor.place.view(tensor.host), expected.value, *TOLERANCES[specs[name].dtype]
+                ):
                     return False
         return True
 

@@ -21,9 +21,25 @@ from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers import devices
 
 # (side, channels, kernels, window, stride, pad, batch)
-FIXED_SHAPES = [(8, 4, 4, 3, 1, 1, 1), (16, 8, 16, 3, 1, 1, 1), (16, 16, 8, 1, 1, 0, 2), (14, 16, 16, 3, 2, 1, 1)]
-FIXED_SHAPES += [(32, 3, 8, 5, 1, 2, 1), (16, 8, 8, 2, 2, 0, 2), (28, 4, 8, 7, 2, 3, 1), (7, 32, 32, 3, 1, 0, 1)]
-QUANTISATION = {"src_scale": 0.02, "weight_scale": 0.002, "dst_scale": 0.04, "src_zero_point": 3, "dst_zero_point": 5}
+FIXED_SHAPES = [
+    (8, 4, 4, 3, 1, 1, 1),
+    (16, 8, 16, 3, 1, 1, 1),
+    (16, 16, 8, 1, 1, 0, 2),
+    (14, 16, 16, 3, 2, 1, 1),
+]
+FIXED_SHAPES += [
+    (32, 3, 8, 5, 1, 2, 1),
+    (16, 8, 8, 2, 2, 0, 2),
+    (28, 4, 8, 7, 2, 3, 1),
+    (7, 32, 32, 3, 1, 0, 1),
+]
+QUANTISATION = {
+    "src_scale": 0.02,
+    "weight_scale": 0.002,
+    "dst_scale": 0.04,
+    "src_zero_point": 3,
+    "dst_zero_point": 5,
+}
 LARGEST = {"kernel": 5, "stride": 3, "pad": 2, "batch": 3}
 
 
@@ -34,11 +50,20 @@ def _options(space: Space) -> dict[str, Any]:
 def fixed(space: Space, seed: int) -> Iterator[dict[str, Any]]:
     """Usual square shapes, three times over, taking the target's options in turn."""
     for turn, (side, channels, kernels, window, stride, pad, batch) in enumerate(FIXED_SHAPES * 3):
-        by_word = {"height": side, "width": side, "out_h": side, "out_w": side, "channels": channels, "batch": batch}
+        by_word = {
+            "height": side,
+            "width": side,
+            "out_h": side,
+            "out_w": side,
+            "channels": channels,
+            "batch": batch,
+        }
         by_word |= {"out_channels": kernels, "kernel_": window, "stride": stride, "pad": pad}
         wishes = {n: value for word, value in by_word.items() for n in space.free if n.startswith(word)}
         options = {n: v[turn // (1 + i % 3) % len(v)] for i, (n, v) in enumerate(_options(space).items())}
-        yield wishes | {name: value for name, value in options.items() if turn > 7 or not space.domains[name].ordered}
+        yield wishes | {
+            name: value for name, value in options.items() if turn > 7 or not space.domains[name].ordered
+        }
 
 
 def plain_strategy(space: Space, largest: int = 16) -> st.SearchStrategy[dict[str, Any]]:

@@ -28,7 +28,9 @@ GRACE_SECONDS = 20
 def _baseline(name: str, source: str, target: str, seconds: float, seed: int, env: dict[str, str]) -> bool:
     command = [sys.executable, HERE / "baselines.py", name, source, target, str(seconds), str(seed)]
     try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds + GRACE_SECONDS, env=env)
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=seconds + GRACE_SECONDS, env=env
+        )
     except subprocess.TimeoutExpired:
         return True
     if "Traceback" in done.stderr and "pyopencl" not in done.stderr:
@@ -56,7 +58,9 @@ def measure(subject: Subject, seconds: float, seed: int, baselines: bool) -> dic
             "kerneldiff": bool(findings),
             "after_s": min((finding["found_after_s"] for finding in findings), default=None),
             "elements": min((case_type(**finding["case"]).elements() for finding in findings), default=None),
-            "findings": [f"{f['kind']}: {case_type(**f['case']).describe()} [{f['shrink_s']} s]" for f in findings],
+            "findings": [
+                f"{f['kind']}: {case_type(**f['case']).describe()} [{f['shrink_s']} s]" for f in findings
+            ],
             "unconfirmed": target["unconfirmed"],
         }
         for baseline in BASELINES if baselines and result["builds"] else ():
@@ -71,18 +75,26 @@ def summarise(title: str, results: list[dict[str, Any]]) -> None:
     built = [result for result in results if result["builds"]]
     counted = [result for result in built if result["name"] not in equivalent]
     found = [result for result in counted if result["kerneldiff"]]
-    click.echo(f"\n{title}: {len(results)} in all, {len(built)} build, {len(built) - len(counted)} are equivalent")
+    click.echo(
+        f"\n{title}: {len(results)} in all, {len(built)} build, {len(built) - len(counted)} are equivalent"
+    )
     for tester in ("kerneldiff", *(name for name in BASELINES if name in counted[0])):
         count = sum(result[tester] for result in counted)
         click.echo(f"  {tester}: {count} of {len(counted)} ({count / len(counted):.1%})")
     if found:
         times, counts = [result["after_s"] for result in found], [len(result["findings"]) for result in found]
         click.echo(f"  time to find: median {statistics.median(times):.1f} s, longest {max(times):.1f} s")
-        click.echo(f"  shrunk size: median {statistics.median(result['elements'] for result in found)} elements")
-        click.echo(f"  findings a fault: mean {statistics.mean(counts):.2f}; {counts.count(1)} have exactly one")
+        click.echo(
+            f"  shrunk size: median {statistics.median(result['elements'] for result in found)} elements"
+        )
+        click.echo(
+            f"  findings a fault: mean {statistics.mean(counts):.2f}; {counts.count(1)} have exactly one"
+        )
     for result in built:
         if result["kerneldiff"] == (result["name"] in equivalent):
-            click.echo(f"  {'FOUND, YET LISTED AS EQUIVALENT' if result['kerneldiff'] else 'survived'}: {result['name']}")
+            click.echo(
+                f"  {'FOUND, YET LISTED AS EQUIVALENT' if result['kerneldiff'] else 'survived'}: {result['name']}"
+            )
 
 
 @click.command()
@@ -92,14 +104,23 @@ def summarise(title: str, results: list[dict[str, Any]]) -> None:
 @click.option("--baselines/--no-baselines", default=True)
 @click.option("--jobs", default=1, help="Faults at a time. Each uses one core.")
 @click.option("--seed", default=1)
-def main(sets: tuple[str, ...], quick: bool, only: tuple[str, ...], baselines: bool, jobs: int, seed: int) -> None:
+@click.option("--seconds", type=float, help="For each fault, in place of the usual time.")
+def main(
+    sets: tuple[str, ...],
+    quick: bool,
+    only: tuple[str, ...],
+    baselines: bool,
+    jobs: int,
+    seed: int,
+    seconds: float | None,
+) -> None:
     """Prints a summary, and on standard error a line of JSON for each fault."""
     drawn = mutants.sample()[: QUICK_MUTANTS if quick else None]
     subjects = {"reported": planted.REPORTED, "further": planted.FURTHER, "mutants": drawn}
     with ThreadPoolExecutor(jobs) as pool:
         pending = {
             name: pool.map(
-                partial(measure, seconds=SECONDS[name], seed=seed, baselines=baselines),
+                partial(measure, seconds=seconds or SECONDS[name], seed=seed, baselines=baselines),
                 [s for s in subjects[name] if not only or any(text in s.name for text in only)],
             )
             for name in sets or SECONDS

@@ -85,12 +85,18 @@ def _by_hand(seconds: float, *, compiled: bool) -> dict[str, float]:
             options = ["-DCOMPILED", *(f"-D{name}={value}" for name, value in sizes.items())]
             cl.Program(queue.context, SOURCE).build(options).conv(queue, grid, None, *buffers)
         cl.enqueue_copy(queue, y, buffers[2])
-        padded = np.pad(x.astype(np.float64), ((0, 0), (c.pad_top, c.pad_bottom), (c.pad_left, c.pad_right), (0, 0)))
-        patches = sliding_window_view(padded, (c.kernel_h, c.kernel_w), (1, 2))[:, :: c.stride_h, :: c.stride_w]
+        padded = np.pad(
+            x.astype(np.float64), ((0, 0), (c.pad_top, c.pad_bottom), (c.pad_left, c.pad_right), (0, 0))
+        )
+        patches = sliding_window_view(padded, (c.kernel_h, c.kernel_w), (1, 2))[
+            :, :: c.stride_h, :: c.stride_w
+        ]
         assert np.allclose(y, np.tensordot(patches, w, ((4, 5, 3), (1, 2, 3))), 1e-4, 1e-4)
         return True
 
-    return _rate(st.fixed_dictionaries({n: st.integers(r[0], r[-1]) for n, r in LIMITS.items()}), test, seconds)
+    return _rate(
+        st.fixed_dictionaries({n: st.integers(r[0], r[-1]) for n, r in LIMITS.items()}), test, seconds
+    )
 
 
 def _tiled(seconds: float) -> dict[str, float]:
@@ -110,13 +116,17 @@ def _shrinking(defect: str) -> dict[str, Any]:
     """Hypothesis's own shrinker, with a build for each call. It gets kerneldiff's checks, to see every defect."""
     with tempfile.TemporaryDirectory() as folder:
         target = installed_defects()[defect].planted(Path(folder)).load()
-        driver = Driver(_queue(tuned=False), devices.choose(), Journal(os.memfd_create("j")), specialised=True)
+        driver = Driver(
+            _queue(tuned=False), devices.choose(), Journal(os.memfd_create("j")), specialised=True
+        )
         runner, failures = Runner(driver), []
 
         def fails(wishes: dict[str, Any]) -> bool:
             driver.programs._programs.clear()
             fields = target.space.near(baselines.QUANTISATION | wishes)
-            if failed := bool(fields and runner.run(target, Trial(fields, edge="end", align=1), Conditions(10)).kinds):
+            if failed := bool(
+                fields and runner.run(target, Trial(fields, edge="end", align=1), Conditions(10)).kinds
+            ):
                 failures.append(time.monotonic())
             return failed
 

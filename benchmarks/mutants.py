@@ -27,7 +27,10 @@ OWNERS = {
     "batched_gemm.cl": [("kernel void", "conv_winograd")],
 }
 AXES = [("height", "width"), ("out_h", "out_w"), ("pad_top", "pad_left"), ("pad_bottom", "pad_right")]
-AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")] + [("ky", "kx"), ("oy", "ox")]
+AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")] + [
+    ("ky", "kx"),
+    ("oy", "ox"),
+]
 RULES = {
     "off by one": [(" < ", " <= "), (" <= ", " < "), (" >= ", " > "), (" > ", " >= "), (r" [-+] 1\b", ""), (r"(?<=int \w) = 0;", " = 1;")],
     "swapped axis": [(rf"(?<!int )\b{a}\b", b) for pair in AXES for a, b in (pair, pair[::-1])],

@@ -5,7 +5,9 @@ from subjects import Subject
 
 def fault(name: str, target: str, file: str, *texts: str) -> Subject:
     """`texts` alternate between old and new."""
-    return Subject(name, target, tuple((file, old, new) for old, new in zip(texts[::2], texts[1::2], strict=True)))
+    return Subject(
+        name, target, tuple((file, old, new) for old, new in zip(texts[::2], texts[1::2], strict=True))
+    )
 
 
 def conv(name: str, *texts: str) -> Subject:
@@ -67,7 +69,9 @@ REPORTED = [
         "    ACC sums[4]",
         "    if (kernel_h == 3 && kernel_w == 3 && multiplier == 1)\n        dilation_h = dilation_w = 1;\n    ACC sums[4]",
     ),
-    fault("dilation with a leading pad", "pool_layer", "cl/pool_nchw.cl", "int y = top;", "int y = max(top, 0);"),
+    fault(
+        "dilation with a leading pad", "pool_layer", "cl/pool_nchw.cl", "int y = top;", "int y = max(top, 0);"
+    ),
     fault(
         "a discarded read outside",
         "conv_nhwc",
@@ -75,9 +79,27 @@ REPORTED = [
         "first + min(j, kernels_left - 1);",
         "first + (n > 0 ? j : min(j, kernels_left - 1));",
     ),
-    fault("rubbish in unused lanes", "conv_9x9", "convolution.py", '{"C": (0, spare)}, fill=0', '{"C": (0, spare)}'),
-    fault("pitch ignored", "pool_nhwc", "cl/pool_nhwc.cl", "AT(src, n, y, x, c)", "AT(src, n, y, 0, c) + x * channels"),
-    fault("base offset ignored", "conv_depthwise", "cl/depthwise.cl", "AT(src, n, y, x, 0)", "AT(src, n, y, x, 0) - src_offset"),
+    fault(
+        "rubbish in unused lanes",
+        "conv_9x9",
+        "convolution.py",
+        '{"C": (0, spare)}, fill=0',
+        '{"C": (0, spare)}',
+    ),
+    fault(
+        "pitch ignored",
+        "pool_nhwc",
+        "cl/pool_nhwc.cl",
+        "AT(src, n, y, x, c)",
+        "AT(src, n, y, 0, c) + x * channels",
+    ),
+    fault(
+        "base offset ignored",
+        "conv_depthwise",
+        "cl/depthwise.cl",
+        "AT(src, n, y, x, 0)",
+        "AT(src, n, y, x, 0) - src_offset",
+    ),
     fault(
         "state kept between calls",
         "conv_nchw",
@@ -88,7 +110,13 @@ REPORTED = [
         "    if LAST.get('width') == 1 and case.width > 4:\n        grid = (1, *grid[1:])\n"
         "    LAST['width'] = case.width\n    sizes = (case.channels // case.groups,",
     ),
-    fault("NaN into max pooling", "pool_nhwc", "cl/pool.h", "(v) > (total) ? (v) : (total)", "(total) >= (v) ? (total) : (v)"),
+    fault(
+        "NaN into max pooling",
+        "pool_nhwc",
+        "cl/pool.h",
+        "(v) > (total) ? (v) : (total)",
+        "(total) >= (v) ? (total) : (v)",
+    ),
     fault(
         "a long f16 sum",
         "pool_nhwc",

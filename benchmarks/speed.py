@@ -49,7 +49,9 @@ class Bench:
 
     def kerneldiff(self, *arguments: object, workers: int = 1) -> Any:
         out = tempfile.mkdtemp(dir=self.folder)
-        self.run("-m", "kerneldiff", *arguments, "--workers", workers, "--seed", 1, "--out", out, cores=workers)
+        self.run(
+            "-m", "kerneldiff", *arguments, "--workers", workers, "--seed", 1, "--out", out, cores=workers
+        )
         return json.loads(Path(out, "summary.json").read_text())
 
     def fuzz(self, target: str, *options: object, workers: int = 1) -> dict[str, Any]:
@@ -85,7 +87,9 @@ def shrinking(bench: Bench) -> str:
         theirs.append(baseline["seconds"])
         case = defects[target["name"]].target.load().operator.case_type(**finding["case"])
         larger += [target["name"]] * (case.elements() > baseline["elements"])
-        click.echo(f"  {target['name']}: {ours[-1]:.1f} s to {case.elements()} elements; {baseline}", err=True)
+        click.echo(
+            f"  {target['name']}: {ours[-1]:.1f} s to {case.elements()} elements; {baseline}", err=True
+        )
     medians = f"medians {statistics.median(ours):.1f} s and {statistics.median(theirs):.1f} s"
     total = f"{sum(ours):.0f} s against {sum(theirs):.0f} s in all: {sum(theirs) / sum(ours):.1f}x"
     return f"{total}; {medians}; our case is larger for: {', '.join(larger) or 'none'}"
@@ -95,14 +99,18 @@ def scaling(bench: Bench) -> str:
     bench.fuzz(f"{TARGETS}::run_time", "--cases", 1)
     one = bench.fuzz(f"{TARGETS}::run_time")
     counts = [count for count in (2, 4, 8, 16) if count <= len(CORES)]
-    return "; ".join(f"{n} workers {_versus(bench.fuzz(f'{TARGETS}::run_time', workers=n), one)}" for n in counts)
+    return "; ".join(
+        f"{n} workers {_versus(bench.fuzz(f'{TARGETS}::run_time', workers=n), one)}" for n in counts
+    )
 
 
 def _layer(side: int, batch: int = 1) -> tuple[Conv2dCase, Any, Any]:
     pads = dict.fromkeys(("pad_top", "pad_bottom", "pad_left", "pad_right"), 1)
     sizes: dict[str, Any] = {"height": side, "width": side, "channels": 64, "out_channels": 64, **pads}
     case, rng = Conv2dCase(batch=batch, kernel_h=3, kernel_w=3, **sizes), np.random.default_rng(0)
-    return case, *(rng.uniform(-1, 1, shape).astype(np.float32) for shape in ((batch, side, side, 64), (64, 3, 3, 64)))
+    return case, *(
+        rng.uniform(-1, 1, shape).astype(np.float32) for shape in ((batch, side, side, 64), (64, 3, 3, 64))
+    )
 
 
 def _best(function: Callable[[], object]) -> float:

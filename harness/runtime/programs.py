@@ -4,6 +4,7 @@ import hashlib
 import re
 import shlex
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import pyopencl as cl
@@ -11,6 +12,7 @@ import pyopencl as cl
 from ..errors import NO_HALF, Unsupported
 from .binaries import Binaries
 from .info import DeviceInfo
+from .slim_header import SlimHeader
 from .sources import Source, assemble
 
 # Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.
@@ -67,6 +69,13 @@ class Programs:
         self._programs: dict[Request, Program] = {}
         self.count = 0
 
+    @cached_property
+    def _slim_header(self) -> SlimHeader | None:
+        return SlimHeader() if self._binaries and SlimHeader.suits(self._info) else None
+
+    def _compile(self, text: str, options: str) -> cl.Program:
+        return cl.Program(self._context, text).build(options)
+
     def known(self, request: Request) -> Program | None:
         program = self._programs.get(request)
         return None if program is None or program.source.edited() else program
@@ -84,12 +93,11 @@ class Programs:
             raise Deferred
         program = Program(request.key(), source, None, "", compiled=binary is not None)
         try:
-            fresh = (
-                cl.Program(self._context, [self._device], [binary])
-                if binary
-                else cl.Program(self._context, text)
-            )
-            program.built = fresh.build(options)
+            if binary:
+                program.built = cl.Program(self._context, [self._device], [binary]).build(options)
+            else:
+                slim = self._slim_header and self._slim_header.build(text, options, self._compile)
+                program.built = slim or self._compile(text, options)
         except cl.Error as error:
             program.log = _log_in(str(error))
         if program.built and not binary:
