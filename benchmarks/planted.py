@@ -158,7 +158,7 @@ FURTHER = [
     pool("a maximum that starts at -1e30", "largest = -INFINITY", "largest = -1e30f"),
     pool("an 8-bit count", "int count", "uchar count"),
     pool("a 16-bit count", "int count", "ushort count"),
-    pool("a 16-bit column", "const int top =", "const short top ="),
+    pool("a 16-bit column", "ox * stride_w - pad_left", "(short)(ox * stride_w - pad_left)"),
     pool("a stride above the window", "left = ox * stride_w", "left = ox * min(stride_w, kernel_w + 2)"),
     pool("a global fast path", "    int count = 0;", "    int count = out_h == 1 && out_w == 1 && kernel_h == height && kernel_w == width && width >= 7 && height >= 7 && channels > 8;"),
     pool("a read before the start", "    int count = 0;", "    int count = 0;\n    if (top < 0 && channels > 1)\n        (void)((volatile global const float *)src)[c - 1];"),

@@ -36,8 +36,7 @@ LAYERS = (
 )
 
 
-def _layer(rng: Random) -> Fields:
-    side, channels, kernels, window, stride, pad = one_of(rng, LAYERS)
+def _layer(side: int, channels: int, kernels: int, window: int, stride: int, pad: int) -> Fields:
     axis = (side, window, stride, 1, pad, pad)
     geometry = dict(zip(windows.ROWS + windows.COLUMNS, axis + axis, strict=True))
     return geometry | {"batch": 1, "channels": channels, "out_channels": kernels}
@@ -102,7 +101,10 @@ PLAN = Plan(
         ("channels", "out_channels"),
         ("kernel_h", "kernel_w", "channels"),
     ),
-    layers=_layer,
+    sweeps=(("height", "width"), ("channels", "out_channels")),
+    layers=[_layer(*layer) for layer in LAYERS],
+    thinned={"out_channels": 1},
+    divides={"groups": ("channels", "out_channels")},
     partners=windows.PARTNERS,
     pads=windows.PADS,
     symmetries=(windows.MIRROR, windows.FLIP),

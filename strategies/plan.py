@@ -58,9 +58,12 @@ class Plan:
     sizes: fields that make a case large, in the order in which shrinking lowers them.
     axes: groups of fields to stretch together, each with the longest length worth trying.
     products: groups of fields whose product may overflow an index.
-    layers: wishes for a layer of a well-known network.
+    sweeps: groups of fields that take every mid size together, more often than the other axes do.
+    layers: wishes for the layers of well-known networks.
+    thinned: wishes that make any layer cheap, and leave its input as it is.
     partners: for a field that takes room along an axis, that axis's length.
     pads: the partnered fields that only add to the axis's length.
+    divides: for a field that counts groups, the fields that are multiples of it.
     symmetries: exchanges of fields that map a case to an equally valid one.
     """
 
@@ -69,7 +72,10 @@ class Plan:
     sizes: Sequence[str] = ()
     axes: Sequence[tuple[tuple[str, ...], int]] = ()
     products: Sequence[tuple[str, ...]] = ()
-    layers: Callable[[Random], Fields] | None = None
+    sweeps: Sequence[tuple[str, ...]] = ()
+    layers: Sequence[Fields] = ()
+    thinned: Fields = dataclasses.field(default_factory=dict)
     partners: Mapping[str, str] = dataclasses.field(default_factory=dict)
     pads: Sequence[str] = ()
+    divides: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     symmetries: Sequence[Sequence[tuple[str, str]]] = ()

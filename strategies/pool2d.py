@@ -26,8 +26,7 @@ LAYERS = (
 )
 
 
-def _layer(rng: Random) -> Fields:
-    side, channels, window, stride, pad = one_of(rng, LAYERS)
+def _layer(side: int, channels: int, window: int, stride: int, pad: int) -> Fields:
     axis = (side, window, stride, 1, pad, pad)
     return dict(zip(windows.ROWS + windows.COLUMNS, axis + axis, strict=True)) | {
         "batch": 1,
@@ -81,7 +80,8 @@ PLAN = Plan(
         ("batch", "channels"),
         ("kernel_h", "kernel_w"),
     ),
-    layers=_layer,
+    sweeps=(("height", "width"), ("channels",)),
+    layers=[_layer(*layer) for layer in LAYERS],
     partners=windows.PARTNERS,
     pads=windows.PADS,
     symmetries=(windows.MIRROR, windows.FLIP),

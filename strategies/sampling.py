@@ -19,9 +19,10 @@ from .space import Space
 USUAL_WORK = (*[1 << 19] * 5, *[1 << 21] * 4, 1 << 23)
 STRETCHED_WORK = 1 << 25
 LAYER_WORK = 1 << 29
-# One case in this many sweeps the mid sizes, and one in this many is a real layer, which costs 100 small ones.
-SWEEP_EVERY = 8
-LAYER_EVERY = 700
+# One case in so many sweeps the mid sizes, is a real layer (which costs 100 small cases), or is a thinned one.
+SWEEP_EVERY = 5
+LAYER_EVERY = 900
+THIN_LAYER_EVERY = 100
 # Draws that may fail in a row before the limits are declared to allow no case.
 ATTEMPTS = 3000
 
@@ -31,13 +32,20 @@ class Sampler:
         self.space, self.plan = space, space.plan
         free = {name for name, leader in space.leaders.items() if leader in space.free}
         self._axes = [(names, longest) for names, longest in self.plan.axes if free.intersection(names)]
-        self._swept = list(
-            dict.fromkeys(names for names, longest in self._axes if longest > lengths.MID_SIZES[-1])
-        )
-        # A square image covers each of its two axes as well.
-        self._swept = [a for a in self._swept if not any(set(a) < set(b) for b in self._swept)]
+        alone = dict.fromkeys(names for names, longest in self._axes if longest == lengths.LONGEST)
+        # Each entry takes every mid size, and the plan's own sweeps come round before and after the others.
+        rounds = [list(self.plan.sweeps), list(alone), list(self.plan.sweeps)]
+        rounds = [[names for names in each if any(map(self._reaches_mid_sizes, names))] for each in rounds]
+        self._sweep = [
+            (names, step) for each in rounds for step in range(len(lengths.MID_SIZES)) for names in each
+        ]
+        self._layers = [layer for layer in self.plan.layers if layer["width"] in space.domains["width"]]
         self._features = [name for name, rule in space.rules.items() if rule.feature]
         self._limited = [n for n in space.free if space.domains[n].limited and not space.rules[n].feature]
+
+    def _reaches_mid_sizes(self, name: str) -> bool:
+        values = self.space.domains[name].values
+        return bool(values and len(values) > 1 and values[-1] >= lengths.MID_SIZES.start)
 
     def strategy(self) -> st.SearchStrategy[Case]:
         cases = self.space.operator.cases
@@ -51,8 +59,10 @@ class Sampler:
         """A valid case. `turn` counts the cases so far, and `reach` is the most work to ask of the device."""
         problems: Counter[str] = Counter()
         for attempt in range(ATTEMPTS):
-            stretch, usual, most = self._stretch(rng, turn if attempt == 0 else 1)
-            kept = dict(pins or {}) if attempt < 8 else {}
+            due = self._due(rng, turn) if attempt == 0 else None
+            stretch, usual, most = due or self._stretch(rng)
+            # What is due comes seldom, so it is not given up for a pin.
+            kept = {n: v for n, v in (pins or {}).items() if attempt < 8 and not (due and n in stretch)}
             wishes = self._wishes(rng, stretch | kept)
             case = self._fit(rng, wishes, stretch, kept, min(usual, reach), min(most, reach))
             if not (problem := self.space.problem(case)):
@@ -70,16 +80,23 @@ class Sampler:
                 wishes[name] = self._any(rng, name)
         return self.space.near(wishes | dict(pins or {}))
 
-    def _stretch(self, rng: Random, turn: int) -> tuple[Fields, int, int]:
-        """The stretched fields, the work that the other fields may add up to, and the most work in all."""
-        usual = one_of(rng, USUAL_WORK)
-        if self.plan.layers and turn % LAYER_EVERY == LAYER_EVERY - 1:
-            return self.plan.layers(rng), LAYER_WORK, LAYER_WORK
-        if self._swept and turn % SWEEP_EVERY == 0:
-            step, axis = divmod(turn // SWEEP_EVERY, len(self._swept))
+    def _due(self, rng: Random, turn: int) -> tuple[Fields, int, int] | None:
+        """What this turn owes to the sweeps and the layers, in the form that `_stretch` gives."""
+        if self._layers and turn % LAYER_EVERY == LAYER_EVERY - 1:
+            return self._layers[turn // LAYER_EVERY % len(self._layers)], LAYER_WORK, LAYER_WORK
+        if self._layers and self.plan.thinned and turn % THIN_LAYER_EVERY == THIN_LAYER_EVERY // 2 + 1:
+            layer = self._layers[turn // THIN_LAYER_EVERY % len(self._layers)]
+            return layer | self.plan.thinned, LAYER_WORK, LAYER_WORK
+        if self._sweep and turn % SWEEP_EVERY == SWEEP_EVERY - 2:
+            names, step = self._sweep[turn // SWEEP_EVERY % len(self._sweep)]
             # 113 is coprime with the number of mid sizes, so each comes once in a round, well scattered.
             length = lengths.MID_SIZES[step * 113 % len(lengths.MID_SIZES)]
-            return dict.fromkeys(self._swept[axis], length), min(usual, 1 << 21), STRETCHED_WORK
+            return dict.fromkeys(names, length), min(one_of(rng, USUAL_WORK), 1 << 21), STRETCHED_WORK
+        return None
+
+    def _stretch(self, rng: Random) -> tuple[Fields, int, int]:
+        """The stretched fields, the work that the other fields may add up to, and the most work in all."""
+        usual = one_of(rng, USUAL_WORK)
         kind = rng.randrange(100) if self._axes else 0
         if kind >= 97 and self.plan.products:
             names = one_of(rng, self.plan.products)

@@ -123,16 +123,19 @@ class Explanation:
             lines.append("fails with a pitch or an offset; passes with dense tensors")
         return lines + [f"no difference: {', '.join(indifferent)}"] * bool(indifferent)
 
-    def regions(self) -> list[Region]:
+    def regions(self, *, rare: bool) -> list[Region]:
         space, case = self._space, self._trial.case
         passes = {
             n: [v for v, failed in results.items() if not failed] for n, results in self._fields.items()
         }
-        # One pass proves little where the values decide, unless the style was at fault from the start.
+        if rare:
+            passes = {name: values for name, values in passes.items() if name not in space.plan.sizes}
+        # If the plainest values fail, another style passes only because the case is so small.
         simplest = self._trial.values == self._target.styles[0]
         region = Region(
             at_least=raised_fields(space, case),
-            at_most=dict(self._ends()),
+            at_most={} if rare else dict(self._ends()),
+            rare_values=rare,
             passes={name: values for name, values in passes.items() if values},
             passing_styles=[]
             if simplest

@@ -22,7 +22,7 @@ OVERFLOW_ELEMENTS = 128
 
 
 def duplicate_of(
-    target: Target, trial: Trial, outcome: Outcome, known: Sequence[Known], trier: Trier
+    target: Target, trial: Trial, outcome: Outcome, known: Sequence[Known], trier: Trier, *, rare: bool
 ) -> tuple[Known, Region] | None:
     """The finding that the minimal `trial` belongs to, and the region to add to it."""
     own = raised_fields(target.space, trial.case)
@@ -37,8 +37,10 @@ def duplicate_of(
             if n not in target.space.plan.sizes and trial.case[n] not in v
         }
         region = Region(at_least=own, passes=passes, needs_spacing=bool(trial.spacing))
+        styles = [style for style in first.passing_styles if style != trial.values]
+        if rare and first.rare_values:
+            return finding, dataclasses.replace(region, passing_styles=styles)
         if _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
-            styles = [style for style in first.passing_styles if style != trial.values]
             return finding, dataclasses.replace(region, passing_styles=styles)
         if elements := _same_overflow(target, trial, finding, trier):
             return finding, dataclasses.replace(region, at_least={}, elements=elements)

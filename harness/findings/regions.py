@@ -15,6 +15,7 @@ class Region:
     at_least: the fields that are above their floors in the minimal case.
     at_most: the fields at which the failure was seen to end, and not to come back.
     passes: values of a field at which the minimal case passes.
+    rare_values: ordinary values seldom show the failure, so its minimal case is partly luck.
     """
 
     at_least: dict[str, int] = field(default_factory=dict)
@@ -23,6 +24,7 @@ class Region:
     passing_styles: list[str] = field(default_factory=list)
     needs_spacing: bool = False
     elements: int = 0
+    rare_values: bool = False
 
     def covers(self, trial: Trial, case: Case) -> bool:
         fields = trial.case

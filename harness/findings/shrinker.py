@@ -4,10 +4,11 @@ A build costs as much as a thousand launches, so every pass first tries the cand
 """
 
 import itertools
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from random import Random
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 import hypothesis
 from hypothesis import strategies as st
@@ -21,19 +22,33 @@ from .trier import Answer, OutOfTime
 # Every lower value is tried for a field with this many below it. Larger ones get a ladder and bisection.
 EXHAUSTIVE = 24
 MOST_SCANNED = 150
+# At the end, this many of the lowest values of each large field are tried once, for so many seconds.
+SWEPT_VALUES, SWEEP_SECONDS = 320, 1.5
+MOST_ADDED_WORK = 1 << 20
 HYPOTHESIS_EXAMPLES = 25
 # Builds for the moves that change several fields at once, which seldom succeed.
 POLISH_BUILDS = 4
 
 
 class Asking(Protocol):
-    def __call__(self, trial: Trial, *, build: bool) -> Answer: ...
+    def __call__(self, trial: Trial, *, build: bool, once: bool = False) -> Answer: ...
 
 
 class Shrinker:
-    """`covered` marks trials that belong to a known finding, into which this one must not slip."""
+    """`covered` marks trials that belong to a known finding, into which this one must not slip.
 
-    def __init__(self, target: Target, trial: Trial, ask: Asking, covered: Callable[[Trial], bool]):
+    `rare` marks those that fail only for rare values.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        trial: Trial,
+        ask: Asking,
+        covered: Callable[[Trial], bool],
+        rare: Callable[[Trial], bool],
+    ):
+        self._rare = rare
         self._target, self._space, self._ask, self._covered = target, target.space, ask, covered
         self.best = trial
         self._builds: float = 0
@@ -47,7 +62,7 @@ class Shrinker:
                 start = self.best.case
                 for self._builds in (0, float("inf")):
                     self._reset([name for name in self._space.free if self._raised(name)])
-                    for name in self._space.free:
+                    for name in self._order():
                         self._lower(name)
                 self._simplify_recipe()
                 if start == self.best.case:
@@ -55,6 +70,16 @@ class Shrinker:
         except OutOfTime:
             return False
         return True
+
+    def _work(self, fields: Fields) -> int:
+        return self._target.operator.case_type(**fields).work()
+
+    def _order(self) -> list[str]:
+        """A large case loses its length first. Numbers such as zero points go last: near zero they hide much."""
+        plan, domains = self._space.plan, self._space.domains
+        lengths = list(dict.fromkeys(plan.partners.values())) * (self._work(self.best.case) > MOST_ADDED_WORK)
+        order = sorted(self._space.free, key=lambda name: domains[name].ordered and name not in plan.sizes)
+        return [name for name in lengths if name in order] + order
 
     def _raised(self, name: str) -> bool:
         return bool(self.best.case[name] != self._space.domains[name].floor)
@@ -68,8 +93,14 @@ class Shrinker:
             self.best = answer
         return isinstance(answer, Trial)
 
-    def _try(self, fields: Fields | None, *, anywhere: bool = False) -> bool:
+    def _simpler(self, fields: Fields | None) -> TypeGuard[Fields]:
         if fields is None or self._space.complexity(fields) >= self._space.complexity(self.best.case):
+            return False
+        # A smaller stride makes a larger output.
+        return self._work(fields) <= 2 * self._work(self.best.case) + MOST_ADDED_WORK
+
+    def _try(self, fields: Fields | None, *, anywhere: bool = False) -> bool:
+        if not self._simpler(fields):
             return False
         trial = self.best.but(case=fields)
         return (anywhere or not self._covered(trial)) and self._take(trial)
@@ -125,9 +156,37 @@ class Shrinker:
         # These are the same case in another form, so they may lead into a known finding.
         if self._first(itertools.chain(traded(self._target, case), space.images(case)), anywhere=True):
             return
-        if not self._first(itertools.chain(self._together(), self._along_axes())):
-            self._builds = 0
+        if self._first(itertools.chain(self._together(), self._along_axes())):
+            return
+        self._builds = 0
+        if not self._sweep() and not (self._rare(self.best) and self._with_other_values()):
             self._with_hypothesis()
+
+    def _sweep(self) -> bool:
+        """Bisection misses a failure at scattered sizes."""
+        deadline = time.monotonic() + SWEEP_SECONDS
+        for name in filter(self._raised, self._space.plan.sizes):
+            values = (self._space.domains[name].values or ())[EXHAUSTIVE // 4 : SWEPT_VALUES]
+            for value in values if self.best.case[name] > EXHAUSTIVE and name in self._space.free else ():
+                if value >= self.best.case[name] or time.monotonic() > deadline:
+                    break
+                if self._simpler(fields := self._space.changed(self.best.case, {name: value})):
+                    trial = self.best.but(case=fields)
+                    if not self._covered(trial) and self._ask(trial, build=False, once=True) == trial:
+                        self.best = trial
+                        return True
+        return False
+
+    def _with_other_values(self) -> bool:
+        """A failure that needs rare values may fit a smaller case in another style."""
+        case, domains = self.best.case, self._space.domains
+        floors = {name: domains[name].floor for name in self._space.free if self._raised(name)}
+        for changes in (floors, *({name: floor} for name, floor in floors.items())):
+            if self._simpler(fields := self._space.near(case | changes)):
+                trials = (self.best.but(case=fields, values=style) for style in self._target.styles)
+                if any(not self._covered(trial) and self._take(trial) for trial in trials):
+                    return True
+        return False
 
     def _first(self, candidates: Iterable[Fields | None], *, anywhere: bool = False) -> bool:
         simplest_first = sorted(filter(None, candidates), key=self._space.complexity)
@@ -166,7 +225,7 @@ class Shrinker:
 
         def fails(places: dict[str, int]) -> bool:
             fields = self._space.near(case | {name: lower[name][at] for name, at in places.items()})
-            if fields is None or fields == case or self._covered(start.but(case=fields)):
+            if not self._simpler(fields) or self._covered(start.but(case=fields)):
                 return False
             try:
                 answer = self._ask(start.but(case=fields), build=False)
@@ -182,8 +241,13 @@ class Shrinker:
 
 
 def traded(target: Target, case: Fields) -> Iterator[Fields]:
-    """The case with padding turned into input, which leaves the output's shape as it is."""
+    """The same work in a simpler form: one of several groups, or padding turned into input."""
     space = target.space
+    for name, multiples in space.plan.divides.items():
+        if case[name] > 1 and (
+            one := space.changed(case, {n: case[n] // case[name] for n in (name, *multiples)})
+        ):
+            yield one
     pads = [name for name in space.plan.pads if case[name] and name in space.free]
     for chosen in [pads, *([name] for name in pads if len(pads) > 1)] if pads else ():
         changes = dict.fromkeys(chosen, 0)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, Conditions, Outcome, Trial
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
 from ..workers import devices
 from ..workers.lab import Lab
 from .confirmation import Confirmed, NeedsAlignment, confirm
@@ -56,31 +56,38 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
     original = Reproducer(confirmed.trial, tuple(trier.before), confirmed.repeats)
     reproducer, shrunk = _shrink(lab, confirmed, known)
     outcome = _examine(lab, reproducer, trier)
-    if trier.kinds.isdisjoint(outcome.kinds) and reproducer != original:
+    if not _shown(trier, outcome) and reproducer != original:
         reproducer, shrunk, trier.before = original, False, original.before
         outcome = _examine(lab, reproducer, trier)
-    if trier.kinds.isdisjoint(outcome.kinds):
+    if not _shown(trier, outcome):
         if "hang" in trier.kinds:
             return Dismissed("needs alignment" if _hangs_misaligned(lab, sighting) else "slow")
         return Dismissed("unconfirmed")
     trial, described = reproducer.trial, lab.target.operator.case_type(**reproducer.trial.case).describe()
     trier.deadline = time.monotonic() + min(EXPLAIN_SECONDS, budget)
-    if twin := duplicate_of(lab.target, trial, outcome, known, trier):
+    rare, kinds = (
+        trier.needs_rare_values(trial),
+        sorted({*outcome.kinds, *_shown(trier, outcome)}, key=KINDS.index),
+    )
+    if twin := duplicate_of(lab.target, trial, outcome, known, trier, rare=rare):
         new = [kind for kind in outcome.kinds if kind not in twin[0].kinds]
         note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
-        return Duplicate(twin[0].id, outcome.kinds, twin[1], note)
-    finding = Finding(
-        outcome.kinds[0], outcome.kinds, reproducer, described, lab.info.label, outcome.symptoms
-    )
+        return Duplicate(twin[0].id, kinds, twin[1], note)
+    finding = Finding(outcome.kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms)
     finding.notes, finding.rate, finding.shrunk = outcome.notes, confirmed.rate, shrunk
     finding.devices = {lab.info.label: "fails"}
-    if confirmed.rate < 1 and finding.kind in ("wrong-value", "unwritten-output"):
+    if confirmed.rate < 1 and finding.kind in VALUE_KINDS:
         finding.kind = "nondeterministic"
     explanation = Explanation(lab.target, trial, trier)
-    finding.explanation, finding.regions = explanation.lines(), explanation.regions()
+    finding.explanation, finding.regions = explanation.lines(), explanation.regions(rare=rare)
     _add_source_lines(lab, finding)
     finding.shrink_seconds = time.monotonic() - started
     return finding
+
+
+def _shown(trier: Trier, outcome: Outcome) -> frozenset[str]:
+    """A value that equals one poison looks unwritten, until the other poison shows that it is only wrong."""
+    return trier.kinds & {*outcome.kinds, *(VALUE_KINDS if "wrong-value" in outcome.kinds else ())}
 
 
 def _suspected_hang(lab: Lab, sighting: Sighting) -> Confirmed:
@@ -103,16 +110,16 @@ def _shrink(lab: Lab, confirmed: Confirmed, known: Sequence[Known]) -> tuple[Rep
     def covered(trial: Trial) -> bool:
         return not uncovered(list(trier.kinds), trial, target.operator.case_type(**trial.case), known)
 
-    shrinker = Shrinker(target, confirmed.trial, trier.ask, covered)
+    shrinker = Shrinker(target, confirmed.trial, trier.ask, covered, trier.needs_rare_values)
     shrunk = shrinker.shrink()
     if len(trier.before) == 1:
 
-        def brings_it_on(trial: Trial, *, build: bool) -> Answer:
+        def brings_it_on(trial: Trial, *, build: bool, once: bool = False) -> Answer:
             trier.before = [trial]
-            answer = trier.ask(shrinker.best, build=build)
+            answer = trier.ask(shrinker.best, build=build, once=True)
             return trial if answer == shrinker.best else "passes"
 
-        earlier = Shrinker(target, trier.before[0], brings_it_on, lambda trial: False)
+        earlier = Shrinker(target, trier.before[0], brings_it_on, lambda trial: False, lambda trial: False)
         shrunk &= earlier.shrink()
         trier.before = [earlier.best]
         shrunk &= shrinker.shrink()

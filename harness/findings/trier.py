@@ -1,11 +1,11 @@
 """Asks whether other cases show the failure in hand."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..runtime.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Trial
 from ..strategies import UsageError
 from ..workers.lab import Lab
 
@@ -13,6 +13,7 @@ from ..workers.lab import Lab
 CHEAP_WORK = 1 << 17
 # In a case of a few elements, a wrong value is easily right by chance.
 OTHER_SEEDS = (0, 1, 2, 3, 4, 5)
+ORDINARY_STYLES = ("integers", "uniform")
 # What a library's first call may take when the worker is replaced again and again.
 WARM_UP = 20.0
 
@@ -47,18 +48,35 @@ class Trier:
     def shows(self, trial: Trial) -> bool:
         return not self.kinds.isdisjoint(self.run(trial).kinds)
 
-    def ask(self, trial: Trial, *, build: bool = True) -> Answer:
-        """The trial, perhaps with another seed or placement, if it fails in the same way."""
-        key = repr((trial.case, trial.values, trial.spacing, trial.mode, self.before))
+    def needs_rare_values(self, trial: Trial) -> bool:
+        """Whether ordinary values seldom show the failure on this case."""
+        styles = [style for style in ORDINARY_STYLES if style in self.lab.target.styles]
+        if (
+            self.kinds & FATAL_KINDS
+            or self.fresh
+            or self.attempts > 1
+            or not styles
+            or not self._cheap(trial)
+        ):
+            return False
+        results = [self.shows(trial.but(values=style, seed=seed)) for style in styles for seed in OTHER_SEEDS]
+        return sum(results) <= len(results) / 4
+
+    def _cheap(self, trial: Trial) -> bool:
+        return self.lab.target.operator.case_type(**trial.case).work() <= CHEAP_WORK
+
+    def ask(self, trial: Trial, *, build: bool = True, once: bool = False) -> Answer:
+        """The trial, if it fails in the same way. Unless `once`, perhaps with another seed or placement."""
+        key = repr((trial.case, trial.values, trial.spacing, trial.mode, self.before, once))
         if key not in self._answers:
-            answer = self._ask(trial, build)
+            answer = self._ask([trial] * self.attempts if once else self._variants(trial), build)
             if answer == "needs a build":
                 return answer
             self._answers[key] = answer
         return self._answers[key]
 
-    def _ask(self, trial: Trial, build: bool) -> Answer:
-        for variant in self._variants(trial):
+    def _ask(self, variants: Iterable[Trial], build: bool) -> Answer:
+        for number, variant in enumerate(variants):
             if time.monotonic() > self.deadline:
                 raise OutOfTime
             started = time.monotonic()
@@ -73,7 +91,7 @@ class Trier:
                 return "needs a build"
             if outcome.status in ("unsupported", "failed"):
                 return "cannot run"
-            if self.attempts == 1 and variant is not trial and time.monotonic() - started > 0.05:
+            if self.attempts == 1 and number and time.monotonic() - started > 0.05:
                 break
         return "passes"
 
@@ -81,9 +99,9 @@ class Trier:
         yield from [trial] * self.attempts
         if "out-of-bounds" in self.kinds and trial.mode != "oclgrind":
             yield trial.but(edge="start" if trial.edge == "end" else "end", align=1)
-        if self.lab.target.operator.case_type(**trial.case).work() > CHEAP_WORK or self.attempts > 1:
+        if not self._cheap(trial) or self.attempts > 1:
             return
-        if "wrong-value" in self.kinds or trial.spacing:
-            aligned = trial.but(align=FULL_ALIGNMENT) if "wrong-value" in self.kinds else trial
+        if self.kinds & VALUE_KINDS or trial.spacing:
+            aligned = trial.but(align=FULL_ALIGNMENT) if self.kinds & VALUE_KINDS else trial
             for seed in OTHER_SEEDS:
                 yield aligned.but(seed=seed, spacing=trial.spacing and seed + 1)

@@ -74,7 +74,8 @@ class Programs:
         return SlimHeader() if self._binaries and SlimHeader.suits(self._info) else None
 
     def _compile(self, text: str, options: str) -> cl.Program:
-        return cl.Program(self._context, text).build(options)
+        built: cl.Program = cl.Program(self._context, text).build(options)
+        return built
 
     def known(self, request: Request) -> Program | None:
         program = self._programs.get(request)

@@ -24,10 +24,19 @@ _FLOAT_CANARY = {4: 0x3C49D3A7, 2: 0x224F}
 _OTHER_POISON = {"end": 0xA5, "start": 0x5A}
 
 
-def _pattern(dtype: np.dtype[Any], edge: str, *, canary: bool = False) -> int:
+def _poison(dtype: np.dtype[Any], edge: str) -> int:
     if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
-        return _FLOAT_CANARY[dtype.itemsize] if canary else _FLOAT_POISON[dtype.itemsize, edge]
-    return int.from_bytes(bytes([0xC3 if canary else _OTHER_POISON[edge]]) * dtype.itemsize)
+        return _FLOAT_POISON[dtype.itemsize, edge]
+    return int.from_bytes(bytes([_OTHER_POISON[edge]]) * dtype.itemsize)
+
+
+def _surroundings(dtype: np.dtype[Any], edge: str, *, output: bool) -> int:
+    if not output:
+        # Other bits than an output's, so that copying them does not look like writing nothing.
+        return _poison(dtype, edge) - 2
+    if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
+        return _FLOAT_CANARY[dtype.itemsize]
+    return int.from_bytes(b"\xc3" * dtype.itemsize)
 
 
 class Tensor:
@@ -118,9 +127,9 @@ class Tensor:
     def _load(self, values: Array | None) -> None:
         """Write an input's values, or poison an output, and remember every byte."""
         fill, numbers = self._storage.fill, self._bits.view(self.dtype)
-        self._bits.fill(_pattern(self.dtype, self._edge, canary=values is None))
+        self._bits.fill(_surroundings(self.dtype, self._edge, output=values is None))
         if values is None:
-            self._elements(self._bits, bordered=True).fill(_pattern(self.dtype, self._edge))
+            self._elements(self._bits, bordered=True).fill(_poison(self.dtype, self._edge))
             if self._storage.initial is not None:
                 self._elements(numbers).fill(self._storage.initial)
         else:
@@ -133,7 +142,7 @@ class Tensor:
         self._block.upload()
 
     def _poisoned(self) -> Array:
-        return np.asarray(self._elements(self._bits) == _pattern(self.dtype, self._edge))
+        return np.asarray(self._elements(self._bits) == _poison(self.dtype, self._edge))
 
     def _place(self, position: int) -> str:
         """Words for a position, in elements from the start of the host view."""

@@ -29,6 +29,7 @@ KINDS = (
 )
 # These leave no output to judge.
 FATAL_KINDS = frozenset(KINDS[:4])
+VALUE_KINDS = frozenset({"unwritten-output", "wrong-value"})
 # The base alignment, in bytes, that OpenCL promises a kernel: the size of long16.
 FULL_ALIGNMENT = 128
 
