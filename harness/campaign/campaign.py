@@ -29,7 +29,8 @@ from .store import Store
 TICK_SECONDS = 0.2
 CHECKPOINT_SECONDS = 15.0
 SLICE_SECONDS = 2.0
-# Time spent on shrinking is given back to the search, up to this much in a run.
+WHOLE_BATCH_SHARE = 5.0
+# Time spent on opening devices and on shrinking is given back to the search, up to this much in a run.
 MOST_EXTRA_SECONDS = 30.0
 # A target that is triaged this often in one run fails in too many ways to be told apart.
 MOST_TRIAGES = 200
@@ -153,10 +154,8 @@ class Campaign:
             job.lane.absorb(job.order, result, time.monotonic() - job.started)
             job.then(result)
         else:
-            if job.task is triage:
-                self._extra = min(
-                    self._extra + (time.monotonic() - job.started) / self._slots, MOST_EXTRA_SECONDS
-                )
+            spent = (time.monotonic() - job.started) / self._slots
+            self._extra = min(self._extra + spent, MOST_EXTRA_SECONDS)
             job.then(result)
 
     def _lanes_of(self, record: Record) -> list[Lane]:
@@ -222,9 +221,9 @@ class Campaign:
             )
 
         lane = min(lanes, key=due)
-        order = lane.order(
-            settings, len(self.state.runs), max(self.remaining, 0.1) if settings.cases else seconds
-        )
+        # A batch cut by the clock makes the later ones differ, so only a short share of time does that.
+        whole = settings.cases or share >= WHOLE_BATCH_SHARE
+        order = lane.order(settings, len(self.state.runs), max(self.remaining, 0.1) if whole else seconds)
         return Job(lane, Lab.search, (order,), partial(self._searched, lane, order), order)
 
     def _opened(self, lane: Lane, result: tuple[DeviceInfo, list[str], bool]) -> None:
