@@ -99,6 +99,9 @@ class Trier:
         yield from [trial] * self.attempts
         if "out-of-bounds" in self.kinds and trial.mode != "oclgrind":
             yield trial.but(edge="start" if trial.edge == "end" else "end", align=1)
+            if trial.edge == "end" and trial.align > 1:
+                # Alignment leaves a gap before the guard, where a read or an added zero leaves no mark.
+                yield trial.but(align=1)
         if not self._cheap(trial) or self.attempts > 1:
             return
         if self.kinds & VALUE_KINDS or trial.spacing:
