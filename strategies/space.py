@@ -52,7 +52,8 @@ class Space:
             if not rule.choices and all(type(value) is int for value in seen):
                 seen.sort()
                 # A long run of consecutive values means a range. Anything else may be a list of choices.
-                values = range(seen[0], seen[-1] + 1) if seen[7:8] == [seen[0] + 7] else tuple(seen)
+                run = any(last - first == 7 for first, last in zip(seen, seen[7:], strict=False))
+                values = range(seen[0], seen[-1] + 1) if run else tuple(seen)
                 observed[name] = Domain(values, seen[0], ordered=True, limited=False)
             else:
                 observed[name] = Domain(tuple(seen), seen[0], ordered=False, limited=False)
