@@ -1,6 +1,8 @@
 """Runs one target's trials on one device, whatever happens to the worker."""
 
 import dataclasses
+import shutil
+import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,6 +20,8 @@ from .worker import Lost, Worker
 DEFAULT_TIMEOUT = 10.0
 # Workers that one thread keeps alive. Each holds one driver and one file of targets.
 MOST_WORKERS = 4
+# A driver builds in the temporary folder. With less room there, its failure says nothing about the kernel.
+LEAST_FREE_BYTES = 4 << 20
 
 _thread = threading.local()
 
@@ -130,6 +134,8 @@ class Lab:
         for outcome in outcomes:
             for symptom in outcome.symptoms:
                 symptoms.setdefault(symptom.text if symptom.at_guard else symptom.kind, symptom)
+        if FATAL_KINDS & symptoms.keys() and shutil.disk_usage(tempfile.gettempdir()).free < LEAST_FREE_BYTES:
+            raise UsageError(f"The disk of {tempfile.gettempdir()} is full, so the driver cannot build.")
         # A wrong byte can equal one poison by chance, but not both.
         if "wrong-value" in symptoms and not all("unwritten-output" in o.kinds for o in outcomes[:2]):
             symptoms.pop("unwritten-output", None)
