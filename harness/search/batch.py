@@ -93,8 +93,10 @@ class Batch:
         # Hypothesis starts every run with the simplest case, which is worth running once.
         drawn = draw_batch(self._target.sampler.strategy(), count + 1, self._order.seed)
         drawn = drawn[1:] if self._order.turn and len(drawn) > 1 else drawn
+        # A slow library's batches are short, and would hold little but Hypothesis's first, simplest cases.
+        place = self._order.seed % every if self._aim.steps < every and not self._aim.anchors else 0
         for index in range(cases):
-            yield drawn[index // every % len(drawn)] if index % every == 0 else None
+            yield drawn[index // every % len(drawn)] if index % every == place else None
 
     def _survey_anchors(self) -> None:
         self._built = self._aim.built()
@@ -164,8 +166,8 @@ class Batch:
             return Outcome("unsupported")
         conditions = Conditions(order.timeout, "any" if may_build else self._built)
         outcome = self._run(case, trial, conditions)
-        if outcome.status == "judged" and rng.randrange(REPEAT_EVERY) == 0:
-            self._run(case, trial, conditions)
+        if outcome.status == "judged" and (rng.randrange(REPEAT_EVERY) == 0 or self._compiled(outcome)):
+            self._run(case, trial, conditions, again=True)
         signature = (*outcome.builds, *outcome.kernels)
         if anchor := self._aim.anchors.get(signature):
             anchor.hits += 1
@@ -177,7 +179,11 @@ class Batch:
                 self._anchor(case, outcome)
         return outcome
 
-    def _run(self, case: Case, trial: Trial, conditions: Conditions) -> Outcome:
+    def _compiled(self, outcome: Outcome) -> bool:
+        """Whether a library may have compiled inside the call. Only a second run then shows its speed."""
+        return not outcome.kernels and outcome.seconds > self._time_limit / 64
+
+    def _run(self, case: Case, trial: Trial, conditions: Conditions, *, again: bool = False) -> Outcome:
         tally = self._result.tally
         self._journal.note((self._target.name, trial))
         outcome = self._runner.run(self._target, trial, conditions, case)
@@ -186,7 +192,8 @@ class Batch:
             tally.not_judged[outcome.reason] += 1
         if outcome.status in ("judged", "unjudged") and outcome.launched:
             self._aim.launched = True
-            self._aim.timed(case.work(), outcome.seconds, self._time_limit)
+            if again or not self._compiled(outcome):
+                self._aim.timed(case.work(), outcome.seconds, self._time_limit)
         if outcome.status == "judged" and trial.mode == "oclgrind":
             tally.checked_on_oclgrind += 1
         elif outcome.status == "judged" and outcome.launched:
