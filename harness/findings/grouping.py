@@ -39,7 +39,9 @@ def duplicate_of(
         region = Region(at_least=own, passes=passes, needs_spacing=bool(trial.spacing))
         styles = [style for style in first.passing_styles if style != trial.values]
         if rare and first.rare_values:
-            return finding, dataclasses.replace(region, passing_styles=styles)
+            # Sizes that only one of the two needs were luck.
+            shared = {n: min(v, first.at_least[n]) for n, v in own.items() if n in first.at_least}
+            return finding, dataclasses.replace(region, at_least=shared, passing_styles=styles)
         if _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
             return finding, dataclasses.replace(region, passing_styles=styles)
         if elements := _same_overflow(target, trial, finding, trier):

@@ -112,7 +112,8 @@ class Shrinker:
         if self.best.spacing and not self._covered(self.best.but(spacing=0)):
             self._take(self.best.but(spacing=0))
         for style in itertools.takewhile(lambda style: style != self.best.values, self._target.styles):
-            if self._take(self.best.but(values=style)):
+            trial = self.best.but(values=style)
+            if not self._covered(trial) and self._take(trial):
                 break
 
     def _reset(self, names: list[str]) -> None:

@@ -72,7 +72,9 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
     if twin := duplicate_of(lab.target, trial, outcome, known, trier, rare=rare):
         new = [kind for kind in outcome.kinds if kind not in twin[0].kinds]
         note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
-        return Duplicate(twin[0].id, kinds, twin[1], note)
+        # The sighting's own values must be accounted for too, or the search would meet it again.
+        styles = [style for style in twin[1].passing_styles if style != sighting.trial.values]
+        return Duplicate(twin[0].id, kinds, dataclasses.replace(twin[1], passing_styles=styles), note)
     finding = Finding(outcome.kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms)
     finding.notes, finding.rate, finding.shrunk = outcome.notes, confirmed.rate, shrunk
     finding.devices = {lab.info.label: "fails"}

@@ -18,6 +18,7 @@ from ..strategies import UsageError
 from ..targets.target import Target
 from . import judge, oclgrind
 from .device import Device, Driver
+from .memory import CopiedBlock
 from .probe import kernel_of
 from .programs import BuildError, Deferred
 from .tensor import Tensor
@@ -173,7 +174,7 @@ class _Run:
     def _inspect(self, inputs: Inputs, tensors: dict[str, Tensor]) -> None:
         device, outcome = self.device, self.outcome
         outcome.launched = bool(device._launches or device._shared or any(t._shared for t in device._tensors))
-        if not self.driver.info.guard_pages or not device._launches:
+        if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:
                 tensor._block.download(wait=False)
             self.driver.queue.finish()
