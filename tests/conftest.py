@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from projects import Project
 
 from kerneldiff.workers import devices
 from kerneldiff.workers.lab import close_workers
@@ -32,6 +33,11 @@ def oclgrind():
         assert not os.environ.get("CI"), "CI must have Oclgrind"
         pytest.skip("needs Oclgrind")
     return devices.checker()
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "my prójéct")
 
 
 @pytest.fixture(scope="session", autouse=True)

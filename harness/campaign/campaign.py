@@ -4,7 +4,7 @@ import datetime
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -142,7 +142,7 @@ class Campaign:
             result = future.result()
         except UsageError as error:
             result = error
-        except (Stopped, CancelledError):
+        except Stopped:
             self.stopped = True
             return
         if isinstance(result, UsageError) and job.order and job.order.mode != "plain":

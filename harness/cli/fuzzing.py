@@ -5,6 +5,7 @@ import signal
 import tempfile
 import textwrap
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -57,30 +58,44 @@ def _cluster(address: str, entrants: Sequence[Entrant]) -> Pool:
     return Cluster(address, [entrant.ref for entrant in entrants])
 
 
-def _run(entrants: Sequence[Entrant], settings: Settings, held: store.Store, pool: Pool, out: Path) -> None:
+def _close(pool: Pool) -> None:
+    stopping.set()
     try:
-        with progress(brief=bool(entrants[0].defect)) as listener:
-            campaign = Campaign(entrants, settings, held, listener)
-
-            def stop(number: int, frame: object) -> None:
-                campaign.stopped = True
-
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, stop)
-            listener.remark(f"Seed {settings.seed}, {pool.slots} worker{'s' * (pool.slots > 1)}.")
-            campaign.run(pool)
-    finally:
-        stopping.set()
         pool.close()
-        if held.state.runs:
-            write_reports(held.state, out)
+    finally:
+        stopping.clear()
+
+
+def _run(entrants: Sequence[Entrant], settings: Settings, held: store.Store, pool: Pool, out: Path) -> None:
+    with ExitStack() as handlers, ExitStack() as ending:
+        ending.callback(_close, pool)
+        listener = ending.enter_context(progress(brief=bool(entrants[0].defect)))
+        campaign = Campaign(entrants, settings, held, listener)
+        ending.callback(write_reports, held.state, out)
+
+        def stop(number: int, frame: object) -> None:
+            campaign.stopped = True
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            handlers.callback(signal.signal, number, signal.signal(number, stop))
+        listener.remark(f"Seed {settings.seed}, {pool.slots} worker{'s' * (pool.slots > 1)}.")
+        campaign.run(pool)
 
 
 def _result(record: Record) -> list[str]:
     tally = record.tally
     if record.error or record.skipped:
-        return [f"{record.name}: {'could not test' if record.error else f'skipped: {record.skipped}'}"]
-    counts = f"{tally.cases:,} cases, {tally.distinct:,} distinct, {len(tally.builds)} builds"
+        details = [f"  {f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
+        return [
+            f"{record.name}: {'could not test' if record.error else f'skipped: {record.skipped}'}",
+            *details,
+        ]
+    cases = f"{tally.cases:,} cases"
+    if tally.cases != record.cases_in_last_run:
+        cases += f" ({record.cases_in_last_run:,} in this run)"
+    counts = (
+        f"{cases}, {tally.distinct:,} distinct, {len(tally.builds)} build{'s' * (len(tally.builds) != 1)}"
+    )
     details = [f"{f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
     details += [f"not yet shrunk (run again to go on): {seen.kinds[0]}" for _, seen in record.pending]
     details += [f"seen once and never again: {line}" for line in record.unconfirmed]

@@ -17,10 +17,12 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort):
             raise
+        except KeyboardInterrupt:
+            raise CannotTest("Interrupted.") from None
         except Exception as error:
             from ..strategies import UsageError
 
-            if isinstance(error, UsageError):
+            if isinstance(error, UsageError | OSError):
                 raise CannotTest(str(error)) from None
             import traceback
 

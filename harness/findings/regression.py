@@ -4,6 +4,7 @@ import ast
 import codecs
 import dataclasses
 import hashlib
+import os
 import pprint
 import re
 import textwrap
@@ -30,9 +31,10 @@ MOST_NUMBERS = 256
 WIDTH = 88
 
 
-def project_root(start: Path) -> Path:
+def project_root(start: Path, default: Path | None = None) -> Path:
     marks = ("pyproject.toml", "pytest.ini", "setup.cfg", "setup.py", "tox.ini", ".git")
-    return next((f for f in (start, *start.parents) if any((f / mark).exists() for mark in marks)), start)
+    roots = (f for f in (start, *start.parents) if any(os.path.exists(f / mark) for mark in marks))
+    return next(roots, default or start)
 
 
 def _slug(text: str) -> str:

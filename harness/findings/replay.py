@@ -8,6 +8,7 @@ from typing import Any
 from ..errors import KernelFailure
 from ..reports.text import failure_message
 from ..runtime.trial import Outcome
+from ..strategies import UsageError
 from ..workers.lab import DEFAULT_TIMEOUT, Lab
 from . import saved
 from .finding import Finding, Reproducer
@@ -31,9 +32,12 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
     import pytest
 
     __tracebackhide__ = True
-    case = saved.parse(regression, Path(file))
     timeout = float(os.environ.get(TIMEOUT_VARIABLE) or DEFAULT_TIMEOUT)
-    result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
+    try:
+        case = saved.parse(regression, Path(file))
+        result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
+    except UsageError as error:
+        raise error.with_traceback(None) from None  # the message says it all
     if isinstance(result, Finding):
         result.regression = os.fspath(file)
         raise KernelFailure(failure_message(case.ref.name, result))

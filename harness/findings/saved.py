@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..runtime.trial import FULL_ALIGNMENT, Trial
+from ..runtime.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..strategies.values import SPECIAL_STYLES, STYLES
@@ -41,6 +41,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "edge": ("start", "end"),
     "align": tuple(2**power for power in range(FULL_ALIGNMENT.bit_length())),
     "mode": ("plain", "oclgrind", "specialised"),
+    "kind": KINDS,
 }
 
 
@@ -93,6 +94,18 @@ def _check(data: Any, keys: Mapping[str, type], needed: tuple[str, ...]) -> None
             raise UsageError(f"It has no {key!r}.")
 
 
+def _check_numbers(name: str, values: Any) -> None:
+    """NumPy would take a null for NaN."""
+    waiting = [values]
+    while waiting:
+        if isinstance(value := waiting.pop(), list):
+            waiting += value
+        elif type(value) not in (int, float) and value not in ("nan", "inf", "-inf"):
+            raise UsageError(
+                f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {value!r}."
+            )
+
+
 def parse(data: Mapping[str, Any], path: Path, target: TargetRef | None = None) -> Saved:
     """`target` overrides the one that the data names."""
     try:
@@ -109,6 +122,9 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
     space = ref.load().space
     for earlier in data.get("before", ()):
         _check(earlier, _TRIAL_KEYS, ("case",))
+    for part in (data, *data.get("before", ())):
+        for name, values in part.get("tensors", {}).items():
+            _check_numbers(name, values)
     trial, *before = (
         Trial(**{key: part[key] for key in _TRIAL_KEYS if key in part}).but(case=space.parse(part["case"]))
         for part in (data, *data.get("before", ()))
@@ -116,11 +132,19 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
     if not 1 <= (repeats := data.get("repeats", 1)) <= MOST_REPEATS:
         raise UsageError(f"'repeats' must lie in 1..{MOST_REPEATS}.")
     covers = data.get("covers", {})
-    try:
-        kinds, regions = list(covers.get("kinds", ())), [Region(**each) for each in covers.get("regions", ())]
-    except TypeError as error:
-        raise UsageError(f"'covers' is damaged: {error}") from None
-    return Saved(ref, Reproducer(trial, tuple(before), repeats), data.get("kind", ""), kinds, regions)
+    _check(covers, {"kinds": list, "regions": list}, ())
+    for kind in covers.get("kinds", ()):
+        _check({"kind": kind}, _KEYS, ())
+    regions = [_region(each) for each in covers.get("regions", ())]
+    reproducer = Reproducer(trial, tuple(before), repeats)
+    return Saved(ref, reproducer, data.get("kind", ""), covers.get("kinds", []), regions)
+
+
+def _region(data: Any) -> Region:
+    _check(data, {key: type(blank) for key, blank in vars(Region()).items()}, ())
+    for key, kind in (("at_least", int), ("at_most", int), ("passes", list)):
+        _check(data.get(key, {}), dict.fromkeys(data.get(key, ()), kind), ())
+    return Region(**data)
 
 
 def one_target(text: str, folder: Path) -> TargetRef:

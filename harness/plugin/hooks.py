@@ -36,7 +36,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--kerneldiff-seed", metavar="N", type=int, help="default: fixed if CI is set, otherwise fresh")
     add("--kerneldiff-timeout", metavar="TIME", type=_duration, help="the limit for one launch (default 10s)")
-    add("--kerneldiff-regressions", metavar="DIR", help="default: tests/regressions under the root directory")
+    add("--kerneldiff-regressions", metavar="DIR", help="default: tests/regressions in the project")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -66,7 +66,12 @@ def pytest_pycollect_makeitem(
     collector: pytest.Collector, name: str, obj: object
 ) -> list[pytest.Item] | None:
     module = sys.modules.get("kerneldiff.targets.target")
-    if module is None or type(obj) is not module.Target or not isinstance(collector, pytest.Module):
+    if module is None or not isinstance(collector, pytest.Module):
+        return None
+    # A mark takes a target for one of its arguments, which would leave the target untested in silence.
+    if type(obj) is pytest.MarkDecorator and any(type(each) is module.Target for each in obj.args):
+        raise collector.CollectError(f"Put @pytest.mark.{obj.name} below @kd.target on {name}, not above it.")
+    if type(obj) is not module.Target:
         return None
     from .items import items_for
 

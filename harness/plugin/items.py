@@ -1,5 +1,6 @@
 """A target as pytest items: several independent searches, so that xdist can balance them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..campaign.pools import Inline
 from ..campaign.settings import Entrant, Settings
 from ..campaign.store import Store
 from ..errors import NO_HALF, KernelFailure
+from ..findings.regression import project_root
 from ..reports.text import coverage, failure_message
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
@@ -26,8 +28,9 @@ def items_for(module: pytest.Module, attribute: str) -> list[pytest.Item]:
     if next(name for name, value in vars(module.obj).items() if value is target) != attribute:
         return []
     ref = TargetRef(str(module.path.resolve()), target.name)
+    marks = getattr(target.function, "pytestmark", ())
     return [
-        Search.from_parent(module, name=f"{target.name}[{shard}]", ref=ref, shard=shard)
+        Search.from_parent(module, name=f"{target.name}[{shard}]", ref=ref, shard=shard, marks=marks)
         for shard in range(SHARDS)
     ]
 
@@ -41,12 +44,14 @@ class Remarks(Listener):
 
 
 class Search(pytest.Item):
-    def __init__(self, *, ref: TargetRef, shard: int, **options: Any):
+    def __init__(self, *, ref: TargetRef, shard: int, marks: Sequence[pytest.Mark], **options: Any):
         super().__init__(**options)
         # So that `pytest FILE::NAME` selects every shard.
         self.originalname, self._ref, self._shard = ref.name, ref, shard
         self.kerneldiff_remarks: list[str] = []
         self.add_marker("kerneldiff")
+        for mark in marks:
+            self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
 
     def _settings(self) -> Settings:
         option, here = self.config.getoption, self.config.invocation_params.dir
@@ -59,7 +64,7 @@ class Search(pytest.Item):
             seed=self.config.stash[seed_key],
             stream=self._shard,
             regressions=(
-                here / folder if folder else self.config.rootpath / "tests" / "regressions"
+                here / folder if folder else project_root(self.config.rootpath) / "tests" / "regressions"
             ).resolve(),
             timeout=option("kerneldiff_timeout") or DEFAULT_TIMEOUT,
             findings_a_target=1,
@@ -84,6 +89,8 @@ class Search(pytest.Item):
             )
         if record.error:
             raise UsageError(f"{record.error}\nRepeat this run with --kerneldiff-seed={settings.seed}")
+        if record.findings and not record.skipped and not record.tally.cases:
+            pytest.xfail("a known finding stops every case")
         if record.skipped == NO_HALF:
             pytest.skip(NO_HALF)
         if record.skipped:

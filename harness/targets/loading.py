@@ -47,8 +47,8 @@ class TargetRef:
 def _import_file(path: Path) -> ModuleType:
     """Import a file as its neighbours expect: as part of its package, or with its folder on the path."""
     root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
-    if str(root) not in sys.path:
-        sys.path.insert(0, str(root))
+    # First, even if it is there already: another target's folder may have a module of the same name.
+    sys.path[:] = [str(root), *(entry for entry in sys.path if entry != str(root))]
     for module in list(sys.modules.values()):
         if getattr(module, "__dict__", {}).get("__file__") == str(path):
             return module

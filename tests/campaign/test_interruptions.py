@@ -1,0 +1,110 @@
+"""Signals, kills, a rival campaign and a full disk, in real processes."""
+
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from projects import KERNELDIFF, LOGS_CASES, descendants, ended, living, wait_for
+
+ROOT = Path(__file__).parents[2]
+FUZZ = (*KERNELDIFF, "fuzz", "test_copy.py", "--for=1h", "--workers=1", "--seed=1")
+
+
+def test_signals_stop_cleanly_and_the_next_night_has_new_cases_under_ci(project):
+    project.target(python=LOGS_CASES)
+    log, nights = project.root / "cases.txt", []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        log.write_text("")
+        with project.started(*FUZZ, CI="true") as campaign:
+            wait_for(
+                lambda: "cases," in campaign.log.read_text() and log.read_text().count("\n") > 400, campaign
+            )
+            refused = project.fuzz()
+            assert (refused.status, "Another campaign is running" in refused.output) == (2, True)
+            children = descendants(campaign)
+            os.killpg(campaign.pid, number)
+            result = ended(campaign)
+        assert result.status == 0, result.output
+        assert "a second, 0 findings, " in result.output
+        assert "\x1b" not in result.output and "Traceback" not in result.output
+        assert children and not living(children)
+        nights.append(log.read_text().splitlines()[:100])
+        assert len(project.summary["runs"]) == len(nights)
+        assert project.summary["targets"][0]["cases_in_last_run"] > 0
+        assert (project.out / "report.html").read_text().rstrip().endswith("</html>")
+    assert sum(first == second for first, second in zip(*nights, strict=True)) < 50
+
+
+def test_killing_only_the_parent_ends_a_hanging_worker(project):
+    project.target("for (;;) ((global volatile float *)dst)[i] = 0;", python="open('launching', 'w')")
+    scratch = project.root / "scratch"
+    scratch.mkdir()
+    with project.started(*FUZZ, "--timeout=1h", TMPDIR=scratch) as campaign:
+        wait_for((project.root / "launching").exists, campaign)
+        children = descendants(campaign)
+        # Building the kernel takes less processor time than this.
+        wait_for(lambda: living(children)[-1].cpu_times().user > 3, campaign)
+        campaign.kill()
+    try:
+        wait_for(lambda: not living(children))
+    finally:
+        for child in living(children):
+            child.kill()
+    assert not list(scratch.iterdir())
+
+
+def test_kills_lose_and_duplicate_nothing(project):
+    result = project.call(sys.executable, ROOT / "benchmarks" / "kills.py", "--kills=2", "--within=3")
+    assert result.status == 0, result.output
+
+
+FILLS_THE_DISK = """
+import contextlib, os, tempfile
+from projects import CORRECT, WRONG, Project
+
+def fill():
+    with contextlib.suppress(OSError), open("disk/filler", "wb", 0) as file:
+        while True:
+            file.write(bytes(4096))
+
+os.environ["TMPDIR"] = tempfile.tempdir = os.path.abspath("disk")
+project = Project(os.path.abspath("disk/project"))
+project.target(WRONG)
+assert project.fuzz().status == 1
+before = {path: path.read_bytes() for path in project.root.rglob("*.*") if path.suffix != ".lock" and path.is_file()}
+fill()
+result = project.fuzz()
+assert result.status == 2 and "full" in result.output and "Traceback" not in result.output, result.output
+assert {path: path.read_bytes() for path in before} == before
+assert not list(project.root.rglob("*.tmp"))
+
+# Now only the driver is out of room, which is no fault of the kernel.
+roomy = Project(os.path.abspath("roomy"))
+roomy.target(f"{CORRECT} // never cached: {os.urandom(8).hex()}")
+result = roomy.fuzz()
+assert "Traceback" not in result.output and not roomy.findings, result.output
+assert result.status == 0 or "is full" in result.output or "No space" in result.output, result.output
+
+os.remove("disk/filler")
+assert project.fuzz().status == 1
+assert len(project.findings) == 1
+"""
+
+
+def test_full_disk_destroys_nothing(project):
+    (project.root / "disk").mkdir()
+    on_a_small_disk = (
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=64m none disk && exec "$@"',
+        "sh",
+    )
+    if subprocess.run([*on_a_small_disk, "true"], cwd=project.root, capture_output=True).returncode:
+        pytest.skip("needs a mount namespace of its own, for a small disk")
+    result = project.call(*on_a_small_disk, sys.executable, "-c", FILLS_THE_DISK, PYTHONPATH=ROOT / "tests")
+    assert result.status == 0, result.output

@@ -1,0 +1,117 @@
+"""Several nights with one --out."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+from projects import CORRECT, WRONG, Project
+
+from kerneldiff.campaign import campaign
+from kerneldiff.campaign.store import FILE_NAME, FORMAT
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("first"))
+    project.target(WRONG)
+    assert project.fuzz().status == 1
+    return project
+
+
+@pytest.fixture
+def night(first_night, project):
+    shutil.copytree(first_night.root, project.root, dirs_exist_ok=True)
+    return project
+
+
+def statuses(project):
+    return [(finding["id"], finding["status"]) for finding in project.findings]
+
+
+def test_finding_is_still_failing_then_fixed_then_back(night):
+    ((id, _),) = statuses(night)
+    for body, status, exit_status in ((WRONG, "failing", 1), (CORRECT, "fixed", 0), (WRONG, "failing", 1)):
+        night.kernel(body)
+        before = night.summary["targets"][0]["cases"]
+        assert night.fuzz().status == exit_status
+        assert statuses(night) == [(id, status)]
+        (target,) = night.summary["targets"]
+        assert target["cases"] == before + target["cases_in_last_run"] > before
+    assert [finding["regression"] for finding in night.findings] == list(map(str, night.regressions))
+
+
+def test_accepted_finding_no_longer_fails_a_run_but_a_new_one_does(night):
+    ((id, _),) = statuses(night)
+    assert night.run("accept", "nothing_like_it").status == 2
+    assert night.run("report").status == night.run("accept", id).status == 0
+    accepted = night.regressions[0].read_bytes()
+    assert b"xfail(strict=True" in accepted
+    assert night.run("accept", id).status == night.run("report").status == 0
+    assert night.regressions[0].read_bytes() == accepted
+    assert statuses(night) == [(id, "known")]
+    assert night.fuzz().status == 0
+    # The regression file alone tells a new campaign, as on a colleague's machine.
+    shutil.rmtree(night.out)
+    night.kernel(f"if (channels >= 3 || batch < 3) {WRONG}")
+    assert night.fuzz(cases=200).status == 1
+    assert [(f["kind"], f["status"]) for f in night.findings] == [
+        ("wrong-value", "known"),
+        ("unwritten-output", "failing"),
+    ]
+
+
+def test_failure_is_stored_before_it_is_shrunk(project, monkeypatch):
+    def power_cut(*arguments):
+        shutil.copy(project.out / FILE_NAME, project.root / "as it was")
+        raise RuntimeError
+
+    project.target(WRONG)
+    with monkeypatch.context() as patch:
+        patch.setattr(campaign, "triage", power_cut)
+        assert project.fuzz().status == 2
+    shutil.rmtree(project.out)
+    project.out.mkdir()
+    (project.root / "as it was").rename(project.out / FILE_NAME)
+    assert project.run("report").status == 0
+    assert [seen["kind"] for seen in project.summary["targets"][0]["pending"]] == ["wrong-value"]
+    assert project.fuzz("test_copy.py", "--seed=2").status == 1
+    assert [(finding["seed"], finding["case"]["channels"]) for finding in project.findings] == [(1, 3)]
+
+
+def test_run_that_cannot_test_keeps_the_findings(night):
+    before = statuses(night)
+    assert night.fuzz("test_copy.py", "--device=abacus").status == 2
+    (night.root / "copy.cl").unlink()
+    assert night.fuzz().status == 2
+    assert statuses(night) == before
+
+
+def execute(statement):
+    def damage(path):
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute(statement)
+
+    return damage
+
+
+@pytest.mark.parametrize("command", [("fuzz", "test_copy.py"), ("report",)], ids=["fuzz", "report"])
+@pytest.mark.parametrize(
+    ("damage", "phrase"),
+    [
+        pytest.param(lambda path: path.write_bytes(b"not a database" * 99), "is damaged", id="other bytes"),
+        pytest.param(lambda path: path.write_bytes(path.read_bytes()[:9000]), "is damaged", id="cut short"),
+        pytest.param(execute("UPDATE findings SET data = '{}'"), "is damaged", id="damaged row"),
+        pytest.param(execute("UPDATE targets SET tally = '[]'"), "is damaged", id="damaged tally"),
+        pytest.param(execute("DROP TABLE findings"), "no such table", id="missing table"),
+        pytest.param(execute("PRAGMA application_id = 7"), "not a kerneldiff", id="another program's"),
+        pytest.param(execute(f"PRAGMA user_version = {FORMAT + 1}"), "Upgrade kerneldiff", id="newer"),
+    ],
+)
+def test_unreadable_state_is_refused_and_left_alone(night, command, damage, phrase):
+    damage(night.out / FILE_NAME)
+    before = {path: path.read_bytes() for path in night.out.iterdir() if path.suffix != ".lock"}
+    result = night.run(*command)
+    assert (result.status, len(result.output.splitlines())) == (2, 1), result.output
+    assert phrase in result.output
+    assert {path: path.read_bytes() for path in before} == before

@@ -1,0 +1,155 @@
+"""A user's own pytest run. Each takes seconds, so a test here looks at much at once."""
+
+import re
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+from projects import CORRECT, CRASHES, HANGS, LOGS_CASES, PYTEST, WRONG, Project
+
+FEW = "--kerneldiff-cases=40"
+
+
+def outcomes(project, *arguments, **env):
+    """Each test's outcome and message, and all that pytest printed."""
+    result = project.pytest("--junitxml=results.xml", *arguments, **env)
+    tests = {}
+    for test in ElementTree.parse(project.root / "results.xml").iter("testcase"):
+        verdict = next((each for each in test if each.tag in ("failure", "error", "skipped")), None)
+        xfail = verdict is not None and verdict.get("type") == "pytest.xfail"
+        tests[test.get("name")] = (
+            ("passed", "") if verdict is None else ("xfailed" if xfail else verdict.tag, verdict.text or "")
+        )
+    return tests, result.output
+
+
+def test_plugin_imports_nothing_in_a_project_that_does_not_use_it(project):
+    project.write(
+        "test_other.py",
+        "import sys\n"
+        "def test_modules():\n"
+        "    loaded = {m for m in sys.modules if m.startswith(('kerneldiff', 'numpy', 'pyopencl'))}\n"
+        "    assert loaded == {'kerneldiff', 'kerneldiff.plugin', 'kerneldiff.plugin.hooks'}\n",
+    )
+    result = project.call(*PYTEST, "-q")
+    assert result.status == 0, result.output
+    assert "kerneldiff" not in result.output
+
+
+def test_xdist_workers_share_a_seed_and_a_regression_file(project):
+    project.target(WRONG)
+    tests, output = outcomes(project, "-n2", "test_copy.py::copy", "--kerneldiff-regressions=saved cases")
+    assert sorted(tests) == [f"copy[{shard}]" for shard in range(4)]
+    assert "[gw0]" in output and "[gw1]" in output
+    (regression,) = (project.root / "saved cases").iterdir()
+    for outcome, message in tests.values():
+        assert outcome == "failure"
+        for part in ("3 channels", "got", "expected", "bound", "3 of 3 elements", "Device:", "Built copy.cl"):
+            assert part in message
+        assert f"kerneldiff replay 'saved cases/{regression.name}'" in message
+    assert len({re.search(r"--kerneldiff-seed=\d+", message)[0] for _, message in tests.values()}) == 1
+
+
+def test_crash_and_hang_are_shrunk_and_their_regressions_follow_the_kernel(
+    project, compiling_device, tmp_path
+):
+    project.target(CRASHES, "crashes")
+    project.target(HANGS, "hangs")
+    project.target(CORRECT, "sound")
+    tests, _ = outcomes(project, "-k", "[0]", "--kerneldiff-timeout=0.5s", "--kerneldiff-cases=200")
+    assert tests["sound[0]"][0] == "passed"
+    for name, sign in (("crashes[0]", "SIGSEGV"), ("hangs[0]", "No end to kernel")):
+        assert tests[name][0] == "failure"
+        assert sign in tests[name][1]
+        assert "batch 1, 1x1 input with 3 channels" in tests[name][1]
+
+    moved = Project(shutil.move(project.root, tmp_path / "elsewhere"))
+    crash, hang = (path.stem for path in moved.regressions)
+    tests, output = outcomes(moved, "tests", "--kerneldiff-timeout=0.5s")
+    assert tests[crash][0] == tests[hang][0] == "failure"
+    assert "within 0.5 s" in tests[hang][1]
+    assert "harness" not in output
+
+    # An accepted finding is an expected failure, and only for as long as it fails.
+    shutil.copy(moved.regressions[1], moved.root / "tests" / "regressions" / "test_copy_of_hang.py")
+    assert moved.run("accept", moved.regressions[1]).status == 0
+    assert moved.run("accept", moved.regressions[2]).status == 0
+    moved.kernel(CORRECT, "hangs")
+    result = moved.pytest("-v", "tests", "test_crashes.py::crashes[1]", FEW)
+    verdicts = re.findall(r"^\S*?(\w+)\.py::\S+ ([A-Z]+)", result.output, re.M)
+    assert sorted(verdicts) == [
+        ("test_copy_of_hang", "PASSED"),
+        ("test_crashes", "PASSED"),
+        (crash, "XFAIL"),
+        (hang, "FAILED"),
+    ]
+    assert "XPASS(strict)" in result.output
+
+
+def test_nothing_passes_untested(project):
+    project.target(name="idle", python="return")
+    project.target(name="declines", python="raise kd.Unsupported('not today')")
+    project.target(name="raises", python="1 / 0")
+    project.target(name="sourceless", python="device.build('absent.cl', 'copy')")
+    for name, old, new in (
+        ("above", "@kd", "@pytest.mark.skip\n@kd"),
+        ("below", "def ", "@pytest.mark.skip\ndef "),
+    ):
+        path = project.target(name=name)
+        path.write_text("import pytest\n" + path.read_text().replace(old, new))
+    project.target("no OpenCL", "broken")
+    assert project.fuzz("test_broken.py").status == 1
+    assert project.run("accept", *project.regressions).status == 0
+
+    tests, _ = outcomes(project, "-k", "[0]", FEW, "--continue-on-collection-errors")
+    for name, phrase in (
+        ("idle", "never launched"),
+        ("declines", "not today"),
+        ("raises", "ZeroDivisionError"),
+        ("sourceless", "absent.cl"),
+    ):
+        assert tests[f"{name}[0]"][0] == "failure"
+        assert phrase in tests[f"{name}[0]"][1]
+    assert tests["test_above"][0] == "error"
+    assert "below @kd.target" in tests["test_above"][1]
+    assert tests["below[0]"][0] == "skipped"
+    assert tests["broken[0]"][0] == "xfailed"
+
+
+def test_cases_repeat_in_ci_and_with_a_seed_and_are_fresh_otherwise(project):
+    project.target(python=LOGS_CASES).rename(project.root / "targets.py")
+
+    def run(*arguments, **env):
+        result = project.pytest("targets.py", FEW, *arguments, **env)
+        assert "4 passed" in result.output
+        cases = (log := project.root / "cases.txt").read_text()
+        log.unlink()
+        return re.search(r"--kerneldiff-seed=\d+", result.output)[0], cases
+
+    seed, cases = run(CI="true")
+    assert seed == "--kerneldiff-seed=0"
+    assert run(seed) == (seed, cases)
+    assert run(CI="false")[1] != cases
+
+
+def test_device_option_reaches_searches_and_regressions(project):
+    project.target()
+    project.write(
+        "test_saved.py",
+        "import kerneldiff as kd\n"
+        "def test_saved():\n"
+        "    kd.check({'target': 'test_copy.py', 'case': {}}, __file__)\n",
+    )
+    tests, output = outcomes(project, "--kerneldiff-device=abacus", "--kerneldiff-for=1s")
+    assert len(tests) == 5
+    assert all(
+        outcome == "failure" and "No device matches 'abacus'" in text for outcome, text in tests.values()
+    )
+    assert "def choose" not in output
+
+
+@pytest.mark.parametrize("option", ["--kerneldiff-for=soon", "--kerneldiff-cases=0"])
+def test_bad_option(project, option):
+    result = project.pytest(option)
+    assert result.status == pytest.ExitCode.USAGE_ERROR
+    assert option.partition("=")[0] in result.output.rpartition("ERROR")[2]
