@@ -80,6 +80,7 @@ PLAN = Plan(
         ("batch", "channels"),
         ("kernel_h", "kernel_w"),
     ),
+    thinned={"batch": 1},
     sweeps=(("height", "width"), ("channels",)),
     layers=[_layer(*layer) for layer in LAYERS],
     partners=windows.PARTNERS,

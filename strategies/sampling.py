@@ -20,11 +20,20 @@ USUAL_WORK = (*[1 << 19] * 5, *[1 << 21] * 4, 1 << 23)
 STRETCHED_WORK = 1 << 25
 LAYER_WORK = 1 << 29
 # One case in so many sweeps the mid sizes, is a real layer (which costs 100 small cases), or is a thinned one.
-SWEEP_EVERY = 5
+# The first round of each pair comes sooner than the later ones, so that a short run gets through it.
+SWEEP_EVERY = (3, 6)
 LAYER_EVERY = 900
-THIN_LAYER_EVERY = 100
+THIN_LAYER_EVERY = (39, 201)
 # Draws that may fail in a row before the limits are declared to allow no case.
 ATTEMPTS = 3000
+
+
+def _visit(turn: int, every: tuple[int, int], first_round: int, phase: int) -> int | None:
+    """The number of the visit that falls on this turn, if one does."""
+    early, late = every
+    later = turn - early * first_round
+    visit, rest = divmod(turn, early) if later < 0 else divmod(later + late * first_round, late)
+    return visit if rest == phase else None
 
 
 class Sampler:
@@ -39,6 +48,7 @@ class Sampler:
         self._sweep = [
             (names, step) for each in rounds for step in range(len(lengths.MID_SIZES)) for names in each
         ]
+        self._first_sweep = len(rounds[0]) * len(lengths.MID_SIZES)
         self._layers = [layer for layer in self.plan.layers if layer["width"] in space.domains["width"]]
         self._features = [name for name, rule in space.rules.items() if rule.feature]
         self._limited = [n for n in space.free if space.domains[n].limited and not space.rules[n].feature]
@@ -54,12 +64,12 @@ class Sampler:
         return cases
 
     def sample(
-        self, rng: Random, turn: int = 1, reach: int = LAYER_WORK, pins: Mapping[str, Any] | None = None
+        self, rng: Random, turn: int = 0, reach: int = LAYER_WORK, pins: Mapping[str, Any] | None = None
     ) -> Case:
         """A valid case. `turn` counts the cases so far, and `reach` is the most work to ask of the device."""
         problems: Counter[str] = Counter()
         for attempt in range(ATTEMPTS):
-            due = self._due(rng, turn) if attempt == 0 else None
+            due = self.due(turn) if attempt == 0 else None
             stretch, usual, most = due or self._stretch(rng)
             # What is due comes seldom, so it is not given up for a pin.
             kept = {n: v for n, v in (pins or {}).items() if attempt < 8 and not (due and n in stretch)}
@@ -80,18 +90,18 @@ class Sampler:
                 wishes[name] = self._any(rng, name)
         return self.space.near(wishes | dict(pins or {}))
 
-    def _due(self, rng: Random, turn: int) -> tuple[Fields, int, int] | None:
+    def due(self, turn: int) -> tuple[Fields, int, int] | None:
         """What this turn owes to the sweeps and the layers, in the form that `_stretch` gives."""
         if self._layers and turn % LAYER_EVERY == LAYER_EVERY - 1:
             return self._layers[turn // LAYER_EVERY % len(self._layers)], LAYER_WORK, LAYER_WORK
-        if self._layers and self.plan.thinned and turn % THIN_LAYER_EVERY == THIN_LAYER_EVERY // 2 + 1:
-            layer = self._layers[turn // THIN_LAYER_EVERY % len(self._layers)]
-            return layer | self.plan.thinned, LAYER_WORK, LAYER_WORK
-        if self._sweep and turn % SWEEP_EVERY == SWEEP_EVERY - 2:
-            names, step = self._sweep[turn // SWEEP_EVERY % len(self._sweep)]
+        visit = _visit(turn, THIN_LAYER_EVERY, len(self._layers), 20)
+        if self._layers and self.plan.thinned and visit is not None:
+            return self._layers[visit % len(self._layers)] | self.plan.thinned, LAYER_WORK, LAYER_WORK
+        if self._sweep and (visit := _visit(turn, SWEEP_EVERY, self._first_sweep, 1)) is not None:
+            names, step = self._sweep[visit % len(self._sweep)]
             # 113 is coprime with the number of mid sizes, so each comes once in a round, well scattered.
             length = lengths.MID_SIZES[step * 113 % len(lengths.MID_SIZES)]
-            return dict.fromkeys(names, length), min(one_of(rng, USUAL_WORK), 1 << 21), STRETCHED_WORK
+            return dict.fromkeys(names, length), USUAL_WORK[visit % 7], STRETCHED_WORK
         return None
 
     def _stretch(self, rng: Random) -> tuple[Fields, int, int]:

@@ -42,6 +42,7 @@ class Lane:
     _spent: dict[Mode, float] = field(default_factory=dict)
     _novelty: float = 1.0
     _empty: int = 0
+    _turn: int = 0
 
     def _mode(self) -> Mode:
         assert self.info
@@ -65,8 +66,11 @@ class Lane:
         # Plain batches are numbered apart, so that their cases do not depend on when other modes ran.
         number = self.batches if mode == "plain" else -self.batches
         mark = repr((settings.seed, run, settings.stream, self.entrant.label, mode, number)).encode()
-        turn = (self.batches + 7 * (run - 1 + settings.stream)) * BATCH_CASES
-        self.batches += mode == "plain"
+        if not self.batches:
+            self._turn = 7 * (run - 1 + settings.stream) * BATCH_CASES
+        turn = self._turn
+        if mode == "plain":
+            self.batches, self._turn = self.batches + 1, turn + cases
         self.in_flight[mode] += 1
         aim = self._aims.setdefault(mode, Aim()).copy()
         seconds = seconds if mode == "plain" else min(seconds, 0.3)
@@ -89,6 +93,9 @@ class Lane:
         self.cases += result.tally.cases
         self.charged += seconds / (1 + (NOVELTY_WEIGHT - 1) * self._novelty)
         if order.mode == "plain":
+            if self._turn == order.turn + order.cases:
+                # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
+                self._turn = order.turn + min(result.aim.steps, order.cases)
             self._novelty = 1.0 if new else self._novelty * 0.7
             self._empty = 0 if result.tally.cases or result.failure else self._empty + 1
             self.done |= self._empty >= MOST_EMPTY_BATCHES

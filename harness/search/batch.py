@@ -139,7 +139,7 @@ class Batch:
     def _draw(self, turn: int, drawn: Case | None, pins: Fields) -> Case | None:
         sampler, reach = self._target.sampler, self._aim.reach
         if isinstance(self._target.operator.cases, Plan):
-            usable = drawn and not pins and drawn.work() <= reach
+            usable = drawn and not pins and drawn.work() <= reach and not sampler.due(turn)
             return drawn if usable else sampler.sample(self._rng, turn, reach, pins)
         assert drawn
         fields = sampler.adopt(drawn, self._rng, pins)

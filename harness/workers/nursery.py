@@ -17,6 +17,9 @@ _BASE_ENV = {
     "PYOPENCL_NO_CACHE": "1",
     "PYTHONUNBUFFERED": "1",
     "PYTHONHASHSEED": "0",
+    # Without these, glibc maps every large array afresh, and page faults take a fifth of the time.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
 _nurseries: dict[tuple[tuple[str, str], ...], "Nursery"] = {}

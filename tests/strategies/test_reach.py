@@ -84,7 +84,7 @@ def test_a_plane_passes_65535_elements_with_no_long_axis(operator):
 @pytest.mark.parametrize("operator", AXES)
 def test_every_mid_size_comes_on_every_axis(operator):
     sampler, rng = Sampler(space_of(operator)), Random(0)
-    turns = range(SWEEP_EVERY - 2, 8 * len(MID_SIZES) * SWEEP_EVERY, SWEEP_EVERY)
+    turns = filter(sampler.due, range(8 * len(MID_SIZES) * SWEEP_EVERY[1]))
     cases = [sampler.sample(rng, turn) for turn in turns]
     for axis in AXES[operator]:
         assert not set(MID_SIZES) - {getattr(case, axis) for case in cases}, axis
