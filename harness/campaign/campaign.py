@@ -109,6 +109,11 @@ class Campaign:
                     self._saved = time.monotonic()
                     self._save(*self.state.current)
                 self._listener.tick(self)
+        except Exception as error:
+            # Otherwise the report would show a run that was cut short as a clean one.
+            for record in self.state.current:
+                record.error = record.error or f"The run ended early. {str(error) or repr(error)}"
+            raise
         finally:
             for record in self.state.current:
                 if not record.tested:

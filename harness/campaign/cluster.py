@@ -22,7 +22,9 @@ WORKER_SECONDS = 60
 class Cluster:
     def __init__(self, address: str, refs: Sequence[TargetRef]):
         self._shipment = Shipment(refs)
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # They log the tracebacks of what becomes a one-line error here.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -45,10 +45,7 @@ def adopt(record: Record, entrant: Entrant, settings: Settings) -> None:
 
 def file(finding: Finding, entrant: Entrant, settings: Settings) -> None:
     """Give an open finding its regression file, and the status that the file says."""
-    # The file in this run's folder comes first: the project may be a copy of the one that found it.
-    if (here := settings.regressions / f"test_{finding.id}.py").is_file():
-        finding.regression = str(here)
-    elif not Path(finding.regression).is_file():
+    if not Path(finding.regression).is_file():
         finding.regression = str(regression.save(entrant.home, finding, settings.regressions))
     finding.status = "known" if regression.is_accepted(Path(finding.regression)) else "failing"
 

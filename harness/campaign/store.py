@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ class Store:
 
     def __init__(self, folder: Path | None = None):
         self.folder, self.state = folder, State()
+        self._home = (folder or Path()).resolve()
         self._path = folder / FILE_NAME if folder else ":memory:"
         with self._explaining("open"):
             self._db = sqlite3.connect(self._path, timeout=30)
@@ -51,7 +53,7 @@ class Store:
             yield
         except sqlite3.OperationalError as error:
             raise UsageError(f"Cannot {verb} {self._path}: {error}. What it held is still there.") from None
-        except (sqlite3.DatabaseError, ValueError, TypeError, KeyError) as error:
+        except (sqlite3.DatabaseError, ValueError, TypeError, KeyError, AttributeError) as error:
             advice = "It was left as it is. Restore it, or choose another --out."
             raise UsageError(f"{self._path} is damaged: {error}. {advice}") from None
 
@@ -85,8 +87,17 @@ class Store:
             ]
             self.state.records.append(record)
         for number, data in findings:
-            finding = Finding.from_json(json.loads(data))
+            finding = self._finding(json.loads(data))
             dict(enumerate(self.state.records))[number].findings[finding.id] = finding
+
+    def _finding(self, data: dict[str, Any]) -> Finding:
+        """Its regression file is looked for from this folder first: the project may have been moved or copied."""
+        nearby = Path(os.path.normpath(self._home / data.pop("regression_from_here")))
+        return Finding.from_json(data | {"regression": str(nearby)} if nearby.is_file() else data)
+
+    def _json(self, finding: Finding) -> str:
+        nearby = finding.regression and os.path.relpath(finding.regression, self._home)
+        return json.dumps(finding.to_json() | {"regression_from_here": nearby})
 
     def save(self, *records: Record) -> None:
         """Save the latest run and these records."""
@@ -102,10 +113,7 @@ class Store:
                 self._db.execute("INSERT OR REPLACE INTO targets VALUES (?, ?, ?, ?)", row)
                 self._db.executemany(
                     "INSERT INTO findings VALUES (?, ?, ?) ON CONFLICT (target, id) DO UPDATE SET data = excluded.data",
-                    [
-                        (number, finding.id, json.dumps(finding.to_json()))
-                        for finding in record.findings.values()
-                    ],
+                    [(number, finding.id, self._json(finding)) for finding in record.findings.values()],
                 )
 
 

@@ -5,7 +5,6 @@ import socket
 import sys
 from contextlib import ExitStack
 
-import psutil
 import pytest
 from projects import CORRECT, KERNELDIFF, WRONG, Project, descendants, ended, living, wait_for
 
@@ -71,10 +70,11 @@ def test_campaign_outlives_a_worker(project, tmp_path):
         project.write("limits.py", "MOST = 7 # one more")
         with project.started(*KERNELDIFF, "fuzz", *fuzz) as campaign:
             wait_for(lambda: len(project.regressions) == 2, campaign)
-            psutil.Process(scheduler.pid).kill()
+            scheduler.kill()
             result = ended(campaign)
     assert (result.status, "Lost the scheduler" in result.output) == (2, True), result.output
-    assert "Traceback" not in result.output
+    assert "Traceback" not in result.output, result.output
+    assert "Lost the scheduler" in project.summary["targets"][0]["error"]
     assert [(f["status"], f["case"]["channels"]) for f in project.findings] == [("fixed", 3), ("failing", 7)]
 
 

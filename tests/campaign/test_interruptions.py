@@ -62,7 +62,7 @@ def test_kills_lose_and_duplicate_nothing(project):
 
 
 FILLS_THE_DISK = """
-import contextlib, os, tempfile
+import contextlib, os, re, tempfile
 from projects import CORRECT, WRONG, Project
 
 def fill():
@@ -77,7 +77,8 @@ assert project.fuzz().status == 1
 before = {path: path.read_bytes() for path in project.root.rglob("*.*") if path.suffix != ".lock" and path.is_file()}
 fill()
 result = project.fuzz()
-assert result.status == 2 and "full" in result.output and "Traceback" not in result.output, result.output
+assert result.status == 2 and re.search("is full|No space", result.output), result.output
+assert "Traceback" not in result.output
 assert {path: path.read_bytes() for path in before} == before
 assert not list(project.root.rglob("*.tmp"))
 
@@ -86,7 +87,7 @@ roomy = Project(os.path.abspath("roomy"))
 roomy.target(f"{CORRECT} // never cached: {os.urandom(8).hex()}")
 result = roomy.fuzz()
 assert "Traceback" not in result.output and not roomy.findings, result.output
-assert result.status == 0 or "is full" in result.output or "No space" in result.output, result.output
+assert result.status == 0 or re.search("is full|No space", result.output), result.output
 
 os.remove("disk/filler")
 assert project.fuzz().status == 1
