@@ -37,7 +37,12 @@ def _computed(device: kd.Device, *outputs: Any) -> tuple[Array, ...]:
     if (name := Device["CL"].device_name.strip()) != device.name:
         raise RuntimeError(f"tinygrad opened {name}, but kerneldiff is testing {device.name}.")
     before = GlobalCounters.kernel_count
-    outputs[0].realize(*outputs[1:])
+    try:
+        outputs[0].realize(*outputs[1:])
+    except (
+        Exception
+    ) as error:  # tinygrad's compiler is Python, so this is tinygrad's fault and not the target's
+        raise kd.LaunchError(f"tinygrad raised {error!r}") from None
     if GlobalCounters.kernel_count == before:
         raise kd.Unsupported("tinygrad needed no kernel")
     return tuple(output.numpy() for output in outputs)
