@@ -100,9 +100,10 @@ class Programs:
                 slim = self._slim_header and self._slim_header.build(text, options, self._compile)
                 program.built = slim or self._compile(text, options)
         except cl.Error as error:
-            program.log = _log_in(str(error))
+            program.log = source.located(_log_in(str(error)))
         if program.built and not binary:
-            program.log = program.built.get_build_info(self._device, cl.program_build_info.LOG).strip()
+            log = program.built.get_build_info(self._device, cl.program_build_info.LOG)
+            program.log = source.located(log.strip())
             if self._binaries and path and program.built.num_kernels <= MOST_KERNELS_TO_STORE:
                 self._binaries.save(path, program.built.binaries[0])
                 program.compiled = True

@@ -19,7 +19,8 @@ Defines = Mapping[str, object] | Iterable[str] | None
 
 _COMMENT_OR_DIRECTIVE = re.compile(
     r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|^[ \t]*\#[ \t]*(?:"""
-    r"""include[ \t]*(?P<name>"[^"\n]+"|<[^>\n]+>|\w+)|(?P<once>pragma[ \t]+once))""",
+    r"""include[ \t]*(?P<name>"[^"\n]+"|<[^>\n]+>|\w+)|(?P<once>pragma[ \t]+once)|"""
+    r"""(?P<branch>else|endif)[ \t]*(?://[^\n]*|/\*[^\n]*?\*/[ \t]*)?$)""",
     re.M | re.S,
 )
 
@@ -63,6 +64,17 @@ class Source:
     def edited(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
+    def located(self, log: str) -> str:
+        """NVIDIA's compiler ignores #line, and counts the lines of the whole text."""
+
+        def place(match: re.Match[str]) -> str:
+            for distance, line in enumerate(reversed(self.text.split("\n")[: int(match[1]) - 1])):
+                if directive := re.fullmatch(r'#line (\d+) "(.*)"', line):
+                    return f"{directive[2]}:{int(directive[1]) + distance}"
+            return match[0]
+
+        return re.sub(r"<kernel>:(\d+)", place, log)
+
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
@@ -93,6 +105,10 @@ def assemble(path: Path, folders: Sequence[Path], defines: Sequence[tuple[str, s
             if match["once"]:
                 once = True
                 return ""
+            line = text.count("\n", 0, match.start()) + 1 if match["name"] or match["branch"] else 0
+            if match["branch"]:
+                # A branch that is skipped may hold a header, whose lines count and whose #line does not.
+                return f'{match[0]}\n#line {line + 1} "{label}"'
             if not match["name"]:
                 return match[0]
             name = macros.get(match["name"], match["name"])[1:-1]
@@ -101,7 +117,6 @@ def assemble(path: Path, folders: Sequence[Path], defines: Sequence[tuple[str, s
                 # The compiler decides whether this line is ever reached. It is given no folder to look in.
                 return match[0]
             body = "" if header.resolve() in stack else load(header.resolve(), stack)
-            line = text.count("\n", 0, match.start()) + 1
             return f'{body}\n#line {line} "{label}"\n'
 
         body = f'#line 1 "{label}"\n{_COMMENT_OR_DIRECTIVE.sub(replace, text)}\n'

@@ -2,6 +2,7 @@ import pytest
 from hunting import COPYING, copier, examine, hunt, only_finding, text_of, write_target
 
 import kerneldiff as kd
+from kerneldiff.runtime.sources import assemble
 from kerneldiff.runtime.trial import Trial
 from kerneldiff.workers.lab import Lab
 
@@ -136,6 +137,20 @@ def test_a_build_error_shows_the_line_and_the_options(tmp_path):
     assert outcome.kinds == ["build-error"]
     assert "k.cl:3" in text_of(outcome)
     assert "-DN=5" in text_of(outcome)
+
+
+def test_lines_are_right_after_a_header_that_is_skipped(tmp_path):
+    (tmp_path / "long.h").write_text("\n" * 50)
+    source = '#ifdef OFF\n#include "long.h"\n#endif // OFF\nkernel void k() { nonsense; }'
+    assert "k.cl:4:" in text_of(examine(launching(tmp_path, ["device.build('k.cl', 'k')"], source)))
+
+
+def test_a_log_that_ignores_line_directives_is_mapped_back(tmp_path):
+    (tmp_path / "a.h").write_text("one\ntwo\n")
+    (tmp_path / "k.cl").write_text('#include "a.h"\nthree\n')
+    source = assemble(tmp_path / "k.cl", (), [("N", "1")], "")
+    two, three = (source.text.split("\n").index(word) + 1 for word in ("two", "three"))
+    assert source.located(f"<kernel>:{two}:1: error\n<kernel>:{three}:5") == "a.h:2:1: error\nk.cl:2:5"
 
 
 def test_a_refused_launch_is_a_finding_that_shrinks(tmp_path):
