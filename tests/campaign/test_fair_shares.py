@@ -1,0 +1,48 @@
+"""How a campaign divides its time, on a simulated clock and with no device."""
+
+from collections import Counter
+from concurrent.futures import Future
+from types import SimpleNamespace
+
+import pytest
+
+from kerneldiff.campaign import campaign
+from kerneldiff.campaign.settings import Entrant, Settings
+from kerneldiff.campaign.store import Store
+from kerneldiff.runtime.info import DeviceInfo
+from kerneldiff.search.order import Yield
+from kerneldiff.targets.loading import TargetRef
+from kerneldiff.workers.lab import Lab
+
+SECONDS_A_BATCH = {"quick": 0.25, "slow": 2.0, "novel": 1.0}
+
+
+class SimulatedPool:
+    """Only the target "novel" keeps reaching new builds."""
+
+    slots = 1
+
+    def __init__(self):
+        self.spent = Counter()
+
+    def submit(self, slot, task, lab, *arguments):
+        future, name = Future(), lab.ref.name
+        if task is Lab.search:
+            self.spent[name] += SECONDS_A_BATCH[name]
+            result = Yield(arguments[0].aim)
+            result.tally.cases = result.tally.builds[str(self.spent[name] * (name == "novel"))] = 1
+            future.set_result(result)
+        else:
+            future.set_result((DeviceInfo("platform", "device", "1", "gpu"), [], False))
+        return future
+
+
+def test_time_is_shared_equally_except_that_new_builds_earn_more(project, monkeypatch):
+    pool, store = SimulatedPool(), Store()
+    monkeypatch.setattr(campaign, "time", SimpleNamespace(monotonic=pool.spent.total))
+    entrants = [Entrant(TargetRef(str(project.target(name=name)), name)) for name in SECONDS_A_BATCH]
+    campaign.Campaign(entrants, Settings(seconds=1000, seed=1, regressions=project.root), store).run(pool)
+    store.close()
+    assert pool.spent.total() == pytest.approx(1000, abs=2)
+    assert pool.spent["quick"] == pytest.approx(pool.spent["slow"], rel=0.05)
+    assert 2 < pool.spent["novel"] / pool.spent["slow"] < 4

@@ -1,0 +1,82 @@
+"""A regression test that kerneldiff wrote. It fails while the fault stands."""
+
+import kerneldiff as kd
+
+# conv_nhwc: build-error
+# NHWC f32, batch 1, 1x1 input with 17 channels, 1x1 window, stride 1x1, no padding, 1x1
+#   output, 1 kernel
+# groups: fails for 1; passes for 2-4
+# channels: fails for 17-25, 31, 33-35, 49, 81; passes for 1-16, 32
+# no difference: bias (2 tried), activation (5 tried), dilation_h (1-4), dilation_w
+#   (1-4), kernel_h (1-4), kernel_w (1-4), stride_h (1-4), stride_w (1-4), pad_top
+#   (0-3), pad_left (0-3), pad_bottom (0-3), pad_right (0-3), batch (1-5, 8, 16-17),
+#   out_channels (1-5, 8, 16-17), height (1-5, 8, 16-17), width (1-5, 8, 16-17)
+REGRESSION = {
+    'format': 1,
+    'target': 'kerneldiff.kernels.targets::conv_nhwc',
+    'kind': 'build-error',
+    'case': {
+        'layout': 'NHWC',
+        'dtype': 'f32',
+        'batch': 1,
+        'height': 1,
+        'width': 1,
+        'channels': 17,
+        'kernel_h': 1,
+        'kernel_w': 1,
+        'stride_h': 1,
+        'stride_w': 1,
+        'pad_top': 0,
+        'pad_bottom': 0,
+        'pad_left': 0,
+        'pad_right': 0,
+        'dilation_h': 1,
+        'dilation_w': 1,
+        'src_scale': 1.0,
+        'src_zero_point': 0,
+        'dst_scale': 1.0,
+        'dst_zero_point': 0,
+        'out_channels': 1,
+        'groups': 1,
+        'bias': False,
+        'activation': None,
+        'activation_min': -1.0,
+        'activation_max': 6.0,
+        'activation_slope': 0.125,
+        'per_channel': False,
+        'weight_scale': 1.0,
+        'weight_zero_point': 0,
+    },
+    'values': 'integers',
+    'seed': 33,
+    'tensors': {
+        'src': [
+            [[[-4.0, -1.0, 2.0, 3.0, -1.0, -5.0, 5.0, -5.0, 5.0, 2.0, 4.0, -2.0, 3.0,
+               5.0, -1.0, -1.0, 3.0]]],
+        ],
+        'weights': [
+            [[[-5.0, 4.0, 5.0, -1.0, -4.0, -5.0, 1.0, 1.0, 3.0, -3.0, 2.0, -3.0, -5.0,
+               -4.0, -5.0, 5.0, 4.0]]],
+        ],
+    },
+    'covers': {
+        'kinds': ['build-error'],
+        'regions': [
+            {
+                'at_least': {
+                    'channels': 17,
+                },
+                'passes': {
+                    'groups': [2, 3, 4],
+                    'channels': [
+                        16, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 32,
+                    ],
+                },
+            },
+        ],
+    },
+}
+
+
+def test_H7_build_error_6ee32b():
+    kd.check(REGRESSION, __file__)
