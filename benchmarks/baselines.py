@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from bare import BareDevice
 from hypothesis import strategies as st
 
-from bare import BareDevice
 from kerneldiff.runtime.probe import open_queue
 from kerneldiff.strategies.drawing import draw_batch
 from kerneldiff.strategies.space import Space

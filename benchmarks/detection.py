@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-
 import mutants
 import planted
 from subjects import Subject

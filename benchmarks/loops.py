@@ -11,14 +11,15 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import baselines
 import hypothesis
 import numpy as np
 import pyopencl as cl
+from bare import BareDevice
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
+from speed_targets import LIMITS, SIZES_PASSED
 
-import baselines
-from bare import BareDevice
 from kerneldiff.runtime.device import Driver
 from kerneldiff.runtime.probe import open_queue
 from kerneldiff.runtime.runner import Runner
@@ -28,7 +29,6 @@ from kerneldiff.targets.defects import installed_defects
 from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers import devices
 from kerneldiff.workers.journal import Journal
-from speed_targets import LIMITS, SIZES_PASSED
 
 SOURCE = (Path(__file__).parent / "shapes_conv.cl").read_text()
 RNG = np.random.default_rng(0)

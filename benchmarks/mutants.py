@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from kerneldiff import kernels
 from subjects import Subject
+
+from kerneldiff import kernels
 
 SOURCES = Path(kernels.__file__).parent / "cl"
 # For each file, the target that runs it, and where another one takes over: (text of a line, target).
@@ -32,11 +33,33 @@ AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")
     ("oy", "ox"),
 ]
 RULES = {
-    "off by one": [(" < ", " <= "), (" <= ", " < "), (" >= ", " > "), (" > ", " >= "), (r" [-+] 1\b", ""), (r"(?<=int \w) = 0;", " = 1;")],
+    "off by one": [
+        (" < ", " <= "),
+        (" <= ", " < "),
+        (" >= ", " > "),
+        (" > ", " >= "),
+        (r" [-+] 1\b", ""),
+        (r"(?<=int \w) = 0;", " = 1;"),
+    ],
     "swapped axis": [(rf"(?<!int )\b{a}\b", b) for pair in AXES for a, b in (pair, pair[::-1])],
-    "dropped guard": [(r"\bmin\(", "FIRST("), (r"\bmax\(", "FIRST("), (r"\bINSIDE\(", "ALWAYS("), (r"\bcontinue;", ";"), (r" && [^&|?;()]+(?=[)?])", "")],
-    "changed operator": [(r" \+ ", " - "), (" - ", " + "), (r" \* ", " + "), (" / ", " % "), (" % ", " / "), (" && ", " || "), (r" \|\| ", " && "), (r" \+= ", " = ")],
-}  # fmt: skip
+    "dropped guard": [
+        (r"\bmin\(", "FIRST("),
+        (r"\bmax\(", "FIRST("),
+        (r"\bINSIDE\(", "ALWAYS("),
+        (r"\bcontinue;", ";"),
+        (r" && [^&|?;()]+(?=[)?])", ""),
+    ],
+    "changed operator": [
+        (r" \+ ", " - "),
+        (" - ", " + "),
+        (r" \* ", " + "),
+        (" / ", " % "),
+        (" % ", " / "),
+        (" && ", " || "),
+        (r" \|\| ", " && "),
+        (r" \+= ", " = "),
+    ],
+}
 COUNT = 240
 
 

@@ -131,7 +131,8 @@ REPORTED = [
         "pool_quantised",
         "cl/pool_nhwc.cl",
         "            if (!INSIDE(y, x))\n",
-        "#ifdef POOL_AVG\n            if (!INSIDE(y, x) && !exclude_padding && y < height + pad_bottom && x < width + pad_right)\n"
+        "#ifdef POOL_AVG\n"
+        "            if (!INSIDE(y, x) && !exclude_padding && y < height + pad_bottom && x < width + pad_right)\n"
         "                total += REAL(0);\n#endif\n            if (!INSIDE(y, x))\n",
     ),
 ]
@@ -139,27 +140,73 @@ REPORTED = [
 CONV_STORE = "dst[((n * out_h + oy) * out_w + ox) * kernels + k] = sum;"
 FURTHER = [
     conv("an 8-bit channel counter", "pixel[c] * tap[c]", "pixel[(uchar)c] * tap[c]"),
-    conv("a 16-bit input offset", "src + ((n * height + y) * width + x) * channels", "src + (ushort)(((n * height + y) * width + x) * channels)"),
-    conv("a 16-bit weight offset", "weights + ((k * kernel_h + ky) * kernel_w + kx) * channels", "weights + (ushort)(((k * kernel_h + ky) * kernel_w + kx) * channels)"),
+    conv(
+        "a 16-bit input offset",
+        "src + ((n * height + y) * width + x) * channels",
+        "src + (ushort)(((n * height + y) * width + x) * channels)",
+    ),
+    conv(
+        "a 16-bit weight offset",
+        "weights + ((k * kernel_h + ky) * kernel_w + kx) * channels",
+        "weights + (ushort)(((k * kernel_h + ky) * kernel_w + kx) * channels)",
+    ),
     conv("a signed 8-bit batch", "const int n =", "const char n ="),
-    conv("division by a float reciprocal", "oy = get_global_id(1) / out_w,", "oy = get_global_id(1) * (1.0f / out_w),"),
+    conv(
+        "division by a float reciprocal",
+        "oy = get_global_id(1) / out_w,",
+        "oy = get_global_id(1) * (1.0f / out_w),",
+    ),
     conv("a window capped at 11", "kx < kernel_w;", "kx < min(kernel_w, 11);"),
-    conv("a depth capped at 4,096", "c < channels;", "c < channels && (ky * kernel_w + kx) * channels + c < 4096;"),
+    conv(
+        "a depth capped at 4,096",
+        "c < channels;",
+        "c < channels && (ky * kernel_w + kx) * channels + c < 4096;",
+    ),
     conv("only at 96 channels", "c < channels;", "c < channels - (channels == 96);"),
-    conv("a 1x1 fast path that ignores padding", "    float sum =", "    if (kernel_h == 1 && kernel_w == 1 && channels % 8 == 0)\n        pad_top = 0;\n    float sum ="),
+    conv(
+        "a 1x1 fast path that ignores padding",
+        "    float sum =",
+        "    if (kernel_h == 1 && kernel_w == 1 && channels % 8 == 0)\n        pad_top = 0;\n    float sum =",
+    ),
     conv("wide in both channel axes", "c < channels;", "c < channels - (channels > 32 && kernels > 32);"),
-    conv("small products dropped", "sum += pixel[c] * tap[c];", "sum += fabs(pixel[c]) > 1e-6f ? pixel[c] * tap[c] : 0;"),
-    conv("results clamped to f16's range", CONV_STORE, CONV_STORE.replace("= sum", "= clamp(sum, -65504.0f, 65504.0f)")),
-    conv("inputs cut to 16 bits of significand", "pixel[c] * tap[c]", "as_float(as_uint(pixel[c]) & ~0xFFu) * tap[c]"),
+    conv(
+        "small products dropped",
+        "sum += pixel[c] * tap[c];",
+        "sum += fabs(pixel[c]) > 1e-6f ? pixel[c] * tap[c] : 0;",
+    ),
+    conv(
+        "results clamped to f16's range",
+        CONV_STORE,
+        CONV_STORE.replace("= sum", "= clamp(sum, -65504.0f, 65504.0f)"),
+    ),
+    conv(
+        "inputs cut to 16 bits of significand",
+        "pixel[c] * tap[c]",
+        "as_float(as_uint(pixel[c]) & ~0xFFu) * tap[c]",
+    ),
     conv("a zero result is not stored", CONV_STORE, f"if (sum != 0) {CONV_STORE}"),
     conv("the output is added to", CONV_STORE, CONV_STORE.replace("= sum", "+= sum")),
-    conv("a write past the end", CONV_STORE, f"{CONV_STORE}\n    if (kernels % 4 == 3 && k == kernels - 1 && n == 2 && n == get_global_size(2) - 1 && get_global_id(1) == get_global_size(1) - 1)\n        dst[(n + 1) * out_h * out_w * kernels] = 0;"),
+    conv(
+        "a write past the end",
+        CONV_STORE,
+        f"{CONV_STORE}\n    if (kernels % 4 == 3 && k == kernels - 1 && n == 2 && n == get_global_size(2) - 1"
+        " && get_global_id(1) == get_global_size(1) - 1)\n        dst[(n + 1) * out_h * out_w * kernels] = 0;",
+    ),
     pool("a maximum that starts at zero", "largest = -INFINITY", "largest = 0"),
     pool("a maximum that starts at -1e30", "largest = -INFINITY", "largest = -1e30f"),
     pool("an 8-bit count", "int count", "uchar count"),
     pool("a 16-bit count", "int count", "ushort count"),
     pool("a 16-bit column", "ox * stride_w - pad_left", "(short)(ox * stride_w - pad_left)"),
     pool("a stride above the window", "left = ox * stride_w", "left = ox * min(stride_w, kernel_w + 2)"),
-    pool("a global fast path", "    int count = 0;", "    int count = out_h == 1 && out_w == 1 && kernel_h == height && kernel_w == width && width >= 7 && height >= 7 && channels > 8;"),
-    pool("a read before the start", "    int count = 0;", "    int count = 0;\n    if (top < 0 && channels > 1)\n        (void)((volatile global const float *)src)[c - 1];"),
-]  # fmt: skip
+    pool(
+        "a global fast path",
+        "    int count = 0;",
+        "    int count = out_h == 1 && out_w == 1 && kernel_h == height && kernel_w == width"
+        " && width >= 7 && height >= 7 && channels > 8;",
+    ),
+    pool(
+        "a read before the start",
+        "    int count = 0;",
+        "    int count = 0;\n    if (top < 0 && channels > 1)\n        (void)((volatile global const float *)src)[c - 1];",
+    ),
+]

@@ -4,7 +4,7 @@ from random import Random
 
 from ..oracles.dtypes import INTEGER_RANGES
 from . import windows
-from .lengths import LONGEST, chance, one_of
+from .lengths import LONGEST, chance
 from .plan import Fields, Picker, Plan
 
 # (input side, channels, window, stride, pad) from LeNet, AlexNet, VGG, ResNet, GoogLeNet, Inception,

@@ -7,6 +7,7 @@ from kerneldiff.campaign.campaign import Campaign
 from kerneldiff.campaign.pools import Inline
 from kerneldiff.campaign.settings import Entrant, Settings
 from kerneldiff.campaign.store import Store
+from kerneldiff.findings import saved
 from kerneldiff.runtime.trial import Trial
 from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers.lab import Lab
@@ -52,6 +53,9 @@ def hunt(ref, folder: Path, cases=600, findings=10, **settings):
     store.close()
     (record,) = store.state.records
     assert record.error is None, record.error
+    for finding in record.findings.values():
+        path = Path(finding.regression)
+        assert saved.parse(saved.read(path), path).reproducer.trial.case == finding.reproducer.trial.case
     return record
 
 

@@ -143,7 +143,8 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
 def _region(data: Any) -> Region:
     _check(data, {key: type(blank) for key, blank in vars(Region()).items()}, ())
     for key, kind in (("at_least", int), ("at_most", int), ("passes", list)):
-        _check(data.get(key, {}), dict.fromkeys(data.get(key, ()), kind), ())
+        if not all(type(value) is kind for value in data.get(key, {}).values()):
+            raise UsageError(f"Each entry of {key!r} must be a {'whole number' if kind is int else 'list'}.")
     return Region(**data)
 
 

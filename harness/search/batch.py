@@ -104,13 +104,15 @@ class Batch:
             (n, bucket(v)) for anchor in self._aim.anchors.values() for n, v in anchor.pins.items()
         }
         self._pin_names = sorted({name for name, _ in self._pinned})
+        # Unaimed cases seldom reach a specialised kernel, so there are fewer once one is known.
+        self._unaimed_percent = 50 if len({a.kernels for a in self._aim.anchors.values()}) > 1 else 75
 
     def _step(self, turn: int, drawn: Case | None) -> None:
         aim, rng = self._aim, self._rng
         self._journal.enter("choosing a case", ORACLE_TIMEOUT)
         aim.credit = min(aim.credit + 1, 3 * aim.build_cost)
         affordable = aim.credit >= aim.build_cost or not self._built
-        if not self._pin_names or chance(rng, 75 if affordable else 25):
+        if not self._pin_names or chance(rng, self._unaimed_percent if affordable else 25):
             case = self._draw(turn, drawn, self._round_known())
             if case is None:
                 return

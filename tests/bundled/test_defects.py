@@ -26,7 +26,7 @@ EXPECTED = {
     "H9": ("out-of-bounds", [{}]),
     "H10": ("wrong-value", [{"mode": "avg", "ceil_mode": True, "width": 3, "kernel_w": 2, "stride_w": 2}]),
     "H11": ("out-of-bounds", [{}]),
-    "H12": ("wrong-value", [{"width": 2, "channels": 2}]),
+    "H12": ("unwritten-output", [{"layout": "NCHW", "width": 2, "channels": 2}]),
     "H13": ("wrong-value", [{"mode": "avg", "height": 2, "kernel_h": 2, "kernel_w": 2, "pad_right": 1}]),
 }
 

@@ -51,7 +51,13 @@ def test_page_is_self_contained_and_names_and_logs_stay_text(morning):
 
 def test_page_shows_each_finding_and_what_was_exercised(morning):
     page = Page(morning.out / "report.html")
-    for phrase in ("1x1 input with 3 channels", "channels: fails for 3-6", "Nearest to bound", "Never ran", "NCHW"):
+    for phrase in (
+        "1x1 input with 3 channels",
+        "channels: fails for 3-6",
+        "Nearest to bound",
+        "Never ran",
+        "NCHW",
+    ):
         assert phrase in page.text
     for path in morning.regressions:
         assert f"kerneldiff replay tests/regressions/{path.name}" in page.text
@@ -63,7 +69,14 @@ def test_page_shows_each_finding_and_what_was_exercised(morning):
 def test_junit(morning):
     (suite,) = ElementTree.parse(morning.out / "junit.xml").getroot()
     results = [(test.get("classname"), *(each.tag for each in test)) for test in suite]
-    assert results == [(NAME,), (NAME, "failure"), ("raises", "error"), ("sound",), ("third",), ("third", "failure")]
+    assert results == [
+        (NAME,),
+        (NAME, "failure"),
+        ("raises", "error"),
+        ("sound",),
+        ("third",),
+        ("third", "failure"),
+    ]
     assert [suite.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["6", "2", "1", "0"]
 
 
@@ -88,7 +101,12 @@ def test_terminal_gets_a_live_line(project, monkeypatch):
     screen, terminal = pty.openpty()
     with ThreadPoolExecutor(1) as threads:
         shown = threads.submit(read, screen)
-        with os.fdopen(terminal, "w") as file, redirect_stdout(file), chdir(project.root), pytest.raises(SystemExit):
+        with (
+            os.fdopen(terminal, "w") as file,
+            redirect_stdout(file),
+            chdir(project.root),
+            pytest.raises(SystemExit),
+        ):
             main(["fuzz", "test_copy.py", "--cases=20", "--workers=1"])
     assert "a second, 0 findings, " in shown.result()
     assert "\x1b[2K" in shown.result()
