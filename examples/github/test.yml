@@ -1,0 +1,25 @@
+name: Kernel tests
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd
+      - run: pip install -r requirements.txt
+      - run: pytest -n auto
+      - name: Upload the regression files
+        if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: regressions
+          path: tests/regressions
