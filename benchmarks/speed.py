@@ -74,8 +74,9 @@ def tiled(bench: Bench) -> str:
 
 
 def compiled(bench: Bench) -> str:
-    cold, theirs = bench.fuzz(f"{TARGETS}::compiled"), bench.baseline("compiled")
-    again = bench.fuzz(f"{TARGETS}::compiled", "--cases", int(cold["cases"] * 0.9))
+    """A number of cases, in place of a time, so that the second run is the same run."""
+    command = (f"{TARGETS}::compiled", "--for", "1h", "--cases", int(30 * bench.seconds))
+    cold, again, theirs = bench.fuzz(*command), bench.fuzz(*command), bench.baseline("compiled")
     return f"cold {_versus(cold, theirs)}; repeated {_versus(again, theirs)}"
 
 
@@ -162,7 +163,7 @@ ROWS = {row.__name__: row for row in (run_time, tiled, compiled, shrinking, scal
 
 @click.command()
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-@click.option("--seconds", default=30.0, help="For each side of a row.")
+@click.option("--seconds", default=60.0, help="For each side of a row.")
 def main(rows: tuple[str, ...], seconds: float) -> None:
     for name in rows or ROWS:
         with tempfile.TemporaryDirectory() as folder:

@@ -111,15 +111,20 @@ class Programs:
         self.count += 1
         return program
 
+    def _lacks_half(self, request: Request, program: Program) -> bool:
+        """Whether the build failed for want of f16 arithmetic."""
+        signs = r"\bhalf\d*\b|fp16"
+        if self._info.kind == "gpu" and request.half_tensors:
+            # NVIDIA has half's operators and none of its built-in functions.
+            signs += "|is ambiguous|no matching function|Unresolved extern function"
+        blamed = re.search(f"(error|fatal).*({signs})", program.log)
+        return not self._info.half and "cl_khr_fp16" in program.source.text and bool(blamed)
+
     def kernel(self, request: Request, program: Program, name: str) -> cl.Kernel:
         if name in program.kernels:
             return program.kernels[name]
         if program.built is None:
-            errors = re.findall(r"^.*error.*$", program.log, re.M)
-            needs_half = "cl_khr_fp16" in program.source.text and any(
-                re.search(r"\bhalf\d*\b|fp16", e) for e in errors
-            )
-            if needs_half and not self._info.half:
+            if self._lacks_half(request, program):
                 raise Unsupported(NO_HALF)
             raise BuildError(f"The build failed: {request.describe()}\n{program.log}")
         names = program.built.kernel_names.split(";")

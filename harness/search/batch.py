@@ -227,7 +227,8 @@ class Batch:
         fields, signature = case.fields(), (*outcome.builds, *outcome.kernels)
         self._built |= frozenset(outcome.builds)
         pins = {name: fields[name] for name in self._pin_names}
-        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(len(self._space.free)):
+        sizes = sum(name in self._space.free for name in self._space.plan.sizes)
+        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(max(sizes, 1)):
             pins = {name: fields[name] for name in self._space.free if self._chooses(name, fields, signature)}
         self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels))
         self._survey_anchors()

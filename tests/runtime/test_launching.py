@@ -167,7 +167,8 @@ def test_a_target_that_never_launches_is_an_error(tmp_path):
 def test_half_arithmetic_runs_only_where_the_probe_proved_it(device, tmp_path):
     source = """
         #pragma OPENCL EXTENSION cl_khr_fp16 : enable
-        kernel void k(global half *a, global half *b) { const half x = a[get_global_id(0)]; b[get_global_id(0)] = x * (half)1; }"""  # noqa: E501
+        kernel void k(global half *a, global half *b)
+        { const half x = a[get_global_id(0)]; b[get_global_id(0)] = fmax(x * (half)1, x); }"""
     ref = launching(
         tmp_path, ["device.build('k.cl', 'k')((src.size,), None, src, dst)"], source, "dtype='f16'"
     )
