@@ -13,7 +13,7 @@ SOURCES = Path(kernels.__file__).parent / "cl"
 # For each file, the target that runs it, and where another one takes over: (text of a line, target).
 OWNERS = {
     "types.h": [("#define STORE_BLOCK", "conv_depthwise")],
-    "conv.h": [("#ifdef QUANTISED", "conv_quantised"), ("#else", "conv_9x9")],
+    "conv.h": [("#ifdef QUANTISED", "conv_quantised"), ("#else", "conv_nhwc")],
     "conv_nhwc.cl": [("#include", "conv_nhwc")],
     "conv_9x9.cl": [("#include", "conv_9x9")],
     "conv_nchw.cl": [("#include", "conv_nchw")],

@@ -77,7 +77,8 @@ def compiled(bench: Bench) -> str:
     """A number of cases, in place of a time, so that the second run is the same run."""
     command = (f"{TARGETS}::compiled", "--for", "1h", "--cases", int(30 * bench.seconds))
     cold, again, theirs = bench.fuzz(*command), bench.fuzz(*command), bench.baseline("compiled")
-    return f"cold {_versus(cold, theirs)}; repeated {_versus(again, theirs)}"
+    shared = f"{cold['distinct_cases'] / cold['builds']:.2f} configurations a build"
+    return f"cold {_versus(cold, theirs)}; repeated {_versus(again, theirs)}; {shared}"
 
 
 def shrinking(bench: Bench) -> str:
@@ -147,15 +148,18 @@ def growth(bench: Bench) -> str:
 
 
 def start(bench: Bench) -> str:
-    def timed(function: Callable[[], object]) -> float:
-        function()
+    helping, first, stamps = [], [], Path(bench.folder, "stamps")
+    for _ in range(6):
         started = time.monotonic()
-        function()
-        return time.monotonic() - started
-
-    helping = timed(lambda: bench.run("-m", "kerneldiff", "--help"))
-    running = timed(lambda: bench.fuzz(f"{TARGETS}::run_time", "--cases", 1))
-    return f"--help takes {helping:.2f} s, and a whole run of ten cases {running:.2f} s with a warm cache"
+        bench.run("-m", "kerneldiff", "--help")
+        helping.append(time.monotonic() - started)
+        stamps.unlink(missing_ok=True)
+        started = time.monotonic()
+        bench.fuzz(f"{TARGETS}::stamped", "--cases", 1)
+        first.append(float(stamps.read_text().split()[0]) - started)
+    # The first turn warms the caches.
+    helped, ran = statistics.median(helping[1:]), statistics.median(first[1:])
+    return f"--help takes {helped:.2f} s, and the first case has run after {ran:.2f} s"
 
 
 ROWS = {row.__name__: row for row in (run_time, tiled, compiled, shrinking, scaling, oracle, growth, start)}

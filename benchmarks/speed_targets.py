@@ -1,5 +1,6 @@
 """The targets of the speed benchmark. Their limits are also the ranges of the hand-written loops."""
 
+import time
 from typing import Any
 
 import kerneldiff as kd
@@ -41,3 +42,11 @@ def compiled(
     defines = {"COMPILED": 1} | {name: getattr(case, name) for name in SIZES_PASSED}
     grid = (case.out_channels, case.out_h * case.out_w, case.batch)
     device.build("shapes_conv.cl", "conv", defines)(grid, None, src, weights, dst)
+
+
+@kd.target("conv2d", **LIMITS)
+def stamped(*arguments: Any) -> None:
+    """Notes when each case has run."""
+    run_time(*arguments)
+    with open("stamps", "a") as file:
+        print(time.monotonic(), file=file)

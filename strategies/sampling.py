@@ -51,6 +51,7 @@ class Sampler:
         self._first_sweep = len(rounds[0]) * len(lengths.MID_SIZES)
         self._layers = [layer for layer in self.plan.layers if layer["width"] in space.domains["width"]]
         self._features = [name for name, rule in space.rules.items() if rule.feature]
+        self._counted_features = [n for n in self._features if n in space.free and space.domains[n].ordered]
         self._limited = [n for n in space.free if space.domains[n].limited and not space.rules[n].feature]
 
     def _reaches_mid_sizes(self, name: str) -> bool:
@@ -131,6 +132,9 @@ class Sampler:
     def _wishes(self, rng: Random, forced: Fields) -> Fields:
         domains, leaders = self.space.domains, self.space.leaders
         chosen = {name: self._any(rng, name) for name in self._features}
+        # Fast paths need no dilation and no groups, which would seldom come together by chance.
+        if self._counted_features and chance(rng, 35):
+            chosen |= {name: domains[name].floor for name in self._counted_features}
         chosen |= {name: domains[name].nearest(value) for name, value in forced.items()}
         chosen |= {name: domains[name].floor for name in self.plan.sizes if domains[name].fixed}
         wishes = self.plan.wish(rng, chosen) | chosen

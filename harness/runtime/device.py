@@ -22,7 +22,7 @@ from .memory import Memory
 from .programs import Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
 from .tensor import Role, Tensor
-from .trial import Conditions, Trial
+from .trial import Conditions, Trial, Variant
 
 BUILD_TIMEOUT = 300.0
 # What a driver may spend compiling inside a launch, on top of the timeout.
@@ -49,6 +49,7 @@ class Device:
         self._driver, self._folder, self._trial, self._conditions = driver, folder, trial, conditions
         self._tensors: list[Tensor] = []
         self._programs: dict[Request, Program] = {}
+        self._variants: list[Variant] = []
         self._launches: list[str] = []
         self._shared = False
         self._compiling = 0.0
@@ -89,6 +90,7 @@ class Device:
             tuple(shlex.split(options) if isinstance(options, str) else options),
             half_tensors=any(tensor.dtype.char == "e" for tensor in self._tensors),
         )
+        self._variants.append((kernel, request.defines))
         programs, allowed = self._driver.programs, self._conditions.builds
         program = programs.known(request)
         if isinstance(allowed, frozenset) and (program.key if program else request.key()) not in allowed:

@@ -64,6 +64,7 @@ class Runner:
                 f"The Python of target {target.name!r} raised an exception on this case ({case.describe()})"
             )
             raise TargetError.describing(what, error) from None
+        outcome.variants = tuple(device._variants)
         outcome.kernels = tuple(dict.fromkeys(device._launches))
         outcome.builds = tuple(program.key for program in device._programs.values())
         if conditions.detail and outcome.kinds != ["build-error"]:

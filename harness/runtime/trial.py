@@ -35,6 +35,7 @@ FULL_ALIGNMENT = 128
 
 # "oclgrind" runs on the simulator as a checker. "specialised" lets PoCL compile for each local size.
 Mode = Literal["plain", "oclgrind", "specialised"]
+Variant = tuple[str, tuple[tuple[str, str], ...]]
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,8 @@ class Outcome:
     reason: str = ""
     kernels: tuple[str, ...] = ()
     builds: tuple[str, ...] = ()
+    # Each kernel that was asked for, with its defines. A deferred one is the last.
+    variants: tuple[Variant, ...] = ()
     launched: bool = True
     runs: int = 1
     seconds: float = 0.0  # in the target, builds apart

@@ -5,17 +5,19 @@ seeded run repeats, and most cases are aimed at a build that exists by pinning t
 """
 
 import dataclasses
+import functools
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any
 
-from ..strategies.lengths import one_of
+from ..runtime.trial import Variant
+from ..strategies.lengths import chance, one_of
 from ..strategies.plan import Fields
 from ..strategies.sampling import LAYER_WORK
 
 MOST_ANCHORS = 150
 # The first builds come quickly, for breadth. Later ones each wait for up to this many cases.
 CASES_PER_BUILD = 160
+MOST_DEBT = 300
 # The work of the first cases. It grows as the device proves fast enough.
 FIRST_REACH = 1 << 16
 LEAST_REACH = 1 << 8
@@ -28,6 +30,7 @@ class Anchor:
     pins: Fields
     builds: tuple[str, ...]
     kernels: tuple[str, ...]
+    variants: tuple[Variant, ...]
     hits: int = 0
 
 
@@ -35,6 +38,8 @@ class Anchor:
 class Aim:
     anchors: dict[tuple[str, ...], Anchor] = field(default_factory=dict)
     credit: int = 100
+    # The kernels that have had their one build on credit.
+    on_credit: frozenset[str] = frozenset()
     reach: int = FIRST_REACH
     reach_limit: int = LAYER_WORK
     align: int = 1
@@ -52,6 +57,20 @@ class Aim:
     def built(self) -> frozenset[str]:
         return frozenset(key for anchor in self.anchors.values() for key in anchor.builds)
 
+    def grant_build(self, variant: Variant, rng: Random) -> bool:
+        """A new kernel may go into debt. A new value of a define goes before a new mix of known ones."""
+        kernel, own = variant[0], _marks(variant[1])
+        known = [(name, defines) for anchor in self.anchors.values() for name, defines in anchor.variants]
+        if self.credit > -MOST_DEBT and kernel not in self.on_credit and kernel not in dict(known):
+            self.on_credit |= {kernel}
+            return True
+        if self.credit < self.build_cost:
+            return False
+        others = [_marks(defines) for name, defines in known if name == kernel]
+        # Leaving out a define that every build had is new too.
+        familiar = others and frozenset.intersection(*others) <= own <= frozenset.union(*others)
+        return not familiar or chance(rng, 20)
+
     def compiles_most_of(self, fields: int) -> bool:
         """Whether the kernel has nearly every shape compiled in, so that there is no more to learn."""
         pins = [len(anchor.pins) for anchor in self.anchors.values()]
@@ -66,7 +85,7 @@ class Aim:
         for signature, anchor in later.anchors.items():
             self.add(signature, anchor)
         self.credit, self.launched = later.credit, self.launched or later.launched
-        self.steps = later.steps
+        self.steps, self.on_credit = later.steps, self.on_credit | later.on_credit
         self.reach = min(later.reach, self.reach_limit)
 
     def choose(self, rng: Random) -> Anchor:
@@ -84,6 +103,10 @@ class Aim:
             self.reach = min(max(self.reach, work * 8), self.reach_limit)
 
 
-def bucket(value: Any) -> Any:
+@functools.lru_cache(4 * MOST_ANCHORS)
+def _marks(defines: tuple[tuple[str, str], ...]) -> frozenset[tuple[str, object]]:
     """Large numbers count as new only by their magnitude."""
-    return -value.bit_length() if type(value) is int and value > 17 else value
+    return frozenset(
+        (name, int(value).bit_length() if value.isdecimal() and int(value) > 17 else value)
+        for name, value in defines
+    )

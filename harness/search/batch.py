@@ -13,7 +13,7 @@ from ..strategies.drawing import draw_batch
 from ..strategies.lengths import QuickRandom, chance, one_of
 from ..strategies.plan import Fields, Plan
 from ..targets.target import Target
-from .aim import Anchor, bucket
+from .aim import Anchor
 from .order import Order, Yield
 from .tally import fingerprint
 
@@ -100,10 +100,7 @@ class Batch:
 
     def _survey_anchors(self) -> None:
         self._built = self._aim.built()
-        self._pinned = {
-            (n, bucket(v)) for anchor in self._aim.anchors.values() for n, v in anchor.pins.items()
-        }
-        self._pin_names = sorted({name for name, _ in self._pinned})
+        self._pin_names = sorted({name for anchor in self._aim.anchors.values() for name in anchor.pins})
         # Unaimed cases seldom reach a specialised kernel, so there are fewer once one is known.
         self._unaimed_percent = 50 if len({a.kernels for a in self._aim.anchors.values()}) > 1 else 75
 
@@ -111,14 +108,15 @@ class Batch:
         aim, rng = self._aim, self._rng
         self._journal.enter("choosing a case", ORACLE_TIMEOUT)
         aim.credit = min(aim.credit + 1, 3 * aim.build_cost)
-        affordable = aim.credit >= aim.build_cost or not self._built
+        affordable = aim.credit >= aim.build_cost
         if not self._pin_names or chance(rng, self._unaimed_percent if affordable else 25):
             case = self._draw(turn, drawn, self._round_known())
             if case is None:
                 return
-            novel = any((name, bucket(getattr(case, name))) not in self._pinned for name in self._pin_names)
-            may_build = affordable and (novel or not self._pin_names or chance(rng, 20))
-            if self._try(case, may_build=may_build).status != "deferred" or not aim.anchors:
+            outcome = self._try(case, may_build=not self._built)
+            if outcome.status == "deferred" and aim.grant_build(outcome.variants[-1], rng):
+                outcome = self._try(case, may_build=True)
+            if outcome.status != "deferred" or not aim.anchors:
                 return
         pins = dict(aim.choose(rng).pins)
         if pins and chance(rng, 20):
@@ -227,10 +225,9 @@ class Batch:
         fields, signature = case.fields(), (*outcome.builds, *outcome.kernels)
         self._built |= frozenset(outcome.builds)
         pins = {name: fields[name] for name in self._pin_names}
-        sizes = sum(name in self._space.free for name in self._space.plan.sizes)
-        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(max(sizes, 1)):
+        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(len(self._space.free)):
             pins = {name: fields[name] for name in self._space.free if self._chooses(name, fields, signature)}
-        self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels))
+        self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels, outcome.variants))
         self._survey_anchors()
 
     def _chooses(self, name: str, fields: Fields, signature: tuple[str, ...]) -> bool:
