@@ -60,7 +60,7 @@ RULES = {
         (r" \+= ", " = "),
     ],
 }
-COUNT = 240
+COUNT = 210
 
 
 def _code(name: str) -> Iterator[tuple[int, str, str]]:

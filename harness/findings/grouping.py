@@ -42,7 +42,8 @@ def duplicate_of(
             # Sizes that only one of the two needs were luck.
             shared = {n: min(v, first.at_least[n]) for n, v in own.items() if n in first.at_least}
             return finding, dataclasses.replace(region, at_least=shared, passing_styles=styles)
-        if _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
+        swapped = finding.kinds == set(outcome.kinds) and _swapped_axes(target, trial, finding)
+        if swapped or _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
             return finding, dataclasses.replace(region, passing_styles=styles)
         if elements := _same_overflow(target, trial, finding, trier):
             return finding, dataclasses.replace(region, at_least={}, elements=elements)
@@ -85,6 +86,20 @@ def _shared_threshold(target: Target, trial: Trial, finding: Known) -> bool:
     """Two faults seldom start at the same odd size."""
     own, theirs = (raised_fields(target.space, case) for case in (trial.case, finding.trial.case))
     return any(value > 4 and theirs.get(name) == value for name, value in own.items())
+
+
+def _swapped_axes(target: Target, trial: Trial, finding: Known) -> bool:
+    """Taking rows for columns fails wherever the two differ, either way round."""
+    space = target.space
+    mirror = dict(next(iter(space.plan.symmetries), ()))
+    lengths = set(space.plan.partners.values())
+
+    def needs(case: Fields) -> list[tuple[str, str]]:
+        raised = [n for n in space.free if n not in lengths and case[n] != space.domains[n].floor]
+        return sorted((mirror.get(name, name), repr(case[name])) for name in raised)
+
+    own = needs(trial.case)
+    return own == needs(finding.trial.case) and any(name in mirror.values() for name, _ in own)
 
 
 def _same_overflow(target: Target, trial: Trial, finding: Known, trier: Trier) -> int:

@@ -59,6 +59,10 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
     if not _shown(trier, outcome) and reproducer != original:
         reproducer, shrunk, trier.before = original, False, original.before
         outcome = _examine(lab, reproducer, trier)
+    if shrunk and _shown(trier, outcome) and (stray := _stray_access(lab, reproducer, trier, outcome, known)):
+        smaller, finished = _shrink(lab, stray, known)
+        if _shown(stray.trier, result := _examine(lab, smaller, stray.trier)):
+            reproducer, shrunk, trier, outcome = smaller, finished, stray.trier, result
     if not _shown(trier, outcome):
         if "hang" in trier.kinds:
             return Dismissed("needs alignment" if _hangs_misaligned(lab, sighting) else "slow")
@@ -90,6 +94,20 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
 def _shown(trier: Trier, outcome: Outcome) -> frozenset[str]:
     """A value that equals one poison looks unwritten, until the other poison shows that it is only wrong."""
     return trier.kinds & {*outcome.kinds, *(VALUE_KINDS if "wrong-value" in outcome.kinds else ())}
+
+
+def _stray_access(
+    lab: Lab, reproducer: Reproducer, trier: Trier, outcome: Outcome, known: Sequence[Known]
+) -> Confirmed | None:
+    """A wrong value may prove to come from a stray access, which names the finding and may fit a smaller case."""
+    trial, kinds = reproducer.trial, ["out-of-bounds"]
+    hidden = (
+        outcome.kinds[:1] == kinds and trier.kinds <= VALUE_KINDS and not trier.fresh and trier.attempts == 1
+    )
+    if not (hidden and uncovered(kinds, trial, lab.target.operator.case_type(**trial.case), known)):
+        return None
+    other = dataclasses.replace(trier, kinds=frozenset(kinds))
+    return next((Confirmed(placed, other) for placed in lab.placements(trial) if other.shows(placed)), None)
 
 
 def _suspected_hang(lab: Lab, sighting: Sighting) -> Confirmed:

@@ -72,6 +72,25 @@ def test_an_overflowing_product_gives_one_finding(tmp_path):
     assert len(hunt(wrong_if(tmp_path, "src.size > 65536"), tmp_path, cases=2000).findings) == 1
 
 
+def test_swapped_axes_give_one_finding(tmp_path):
+    python = """
+        from kerneldiff.oracles import pool2d
+
+        @kd.target("pool2d", tensors="numpy")
+        def subject(device, case, src):
+            return pool2d(case, kd.Numerics(), src)[0].value + (case.kernel_h != case.kernel_w)
+        """
+    assert len(hunt(write_target(tmp_path, python), tmp_path).findings) == 1
+
+
+def test_a_stray_read_behind_a_wrong_value_is_shrunk_as_a_stray_read(guarded_device, tmp_path):
+    body = "const float v = ((volatile global float *)src)[i - (channels > 1)]; dst[i] = height > 1 ? v : src[i];"
+    ref = copier(tmp_path, body)
+    for seed in range(4):
+        finding = only_finding(hunt(ref, tmp_path, findings=1, seed=seed))
+        assert (finding.kind, raised(finding, ref)) == ("out-of-bounds", {"channels": 2})
+
+
 def test_a_fault_that_needs_rare_values_gives_one_small_finding(tmp_path):
     ref = arrays(tmp_path, "return np.where(src == 0, 1, src)")
     assert raised(only_finding(hunt(ref, tmp_path, cases=1500)), ref) == {}
