@@ -49,9 +49,12 @@ class Sampler:
             (names, step) for each in rounds for step in range(len(lengths.MID_SIZES)) for names in each
         ]
         self._first_sweep = len(rounds[0]) * len(lengths.MID_SIZES)
-        self._layers = [layer for layer in self.plan.layers if layer["width"] in space.domains["width"]]
         self._features = [name for name, rule in space.rules.items() if rule.feature]
-        self._counted_features = [n for n in self._features if n in space.free and space.domains[n].ordered]
+        # Fast paths and most layers have no dilation and no groups, which would seldom come together by chance.
+        counted = [name for name in self._features if name in space.free and space.domains[name].ordered]
+        self._plain = {name: space.domains[name].floor for name in counted}
+        layers = [layer for layer in self.plan.layers if layer["width"] in space.domains["width"]]
+        self._layers = [self._plain | layer for layer in layers]
         self._limited = [n for n in space.free if space.domains[n].limited and not space.rules[n].feature]
 
     def _reaches_mid_sizes(self, name: str) -> bool:
@@ -91,13 +94,19 @@ class Sampler:
                 wishes[name] = self._any(rng, name)
         return self.space.near(wishes | dict(pins or {}))
 
-    def due(self, turn: int) -> tuple[Fields, int, int] | None:
-        """What this turn owes to the sweeps and the layers, in the form that `_stretch` gives."""
+    def layer(self, turn: int) -> Fields | None:
+        """The network layer that is due on this turn."""
         if self._layers and turn % LAYER_EVERY == LAYER_EVERY - 1:
-            return self._layers[turn // LAYER_EVERY % len(self._layers)], LAYER_WORK, LAYER_WORK
+            return self._layers[turn // LAYER_EVERY % len(self._layers)]
         visit = _visit(turn, THIN_LAYER_EVERY, len(self._layers), 20)
         if self._layers and self.plan.thinned and visit is not None:
-            return self._layers[visit % len(self._layers)] | self.plan.thinned, LAYER_WORK, LAYER_WORK
+            return self._layers[visit % len(self._layers)] | self.plan.thinned
+        return None
+
+    def due(self, turn: int) -> tuple[Fields, int, int] | None:
+        """What this turn owes to the sweeps and the layers, in the form that `_stretch` gives."""
+        if layer := self.layer(turn):
+            return layer, LAYER_WORK, LAYER_WORK
         if self._sweep and (visit := _visit(turn, SWEEP_EVERY, self._first_sweep, 1)) is not None:
             names, step = self._sweep[visit % len(self._sweep)]
             # 113 is coprime with the number of mid sizes, so each comes once in a round, well scattered.
@@ -132,9 +141,8 @@ class Sampler:
     def _wishes(self, rng: Random, forced: Fields) -> Fields:
         domains, leaders = self.space.domains, self.space.leaders
         chosen = {name: self._any(rng, name) for name in self._features}
-        # Fast paths need no dilation and no groups, which would seldom come together by chance.
-        if self._counted_features and chance(rng, 35):
-            chosen |= {name: domains[name].floor for name in self._counted_features}
+        if self._plain and chance(rng, 35):
+            chosen |= self._plain
         chosen |= {name: domains[name].nearest(value) for name, value in forced.items()}
         chosen |= {name: domains[name].floor for name in self.plan.sizes if domains[name].fixed}
         wishes = self.plan.wish(rng, chosen) | chosen

@@ -17,6 +17,7 @@ from .sources import Source, assemble
 
 # Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.
 MOST_KERNELS_TO_STORE = 3
+_HALF_ENABLED = "half arithmetic"
 _ENABLES_HALF = re.compile(
     r"^[ \t]*#[ \t]*pragma[ \t]+OPENCL[ \t]+EXTENSION[ \t]+cl_khr_fp16[ \t]*:[ \t]*enable", re.M
 )
@@ -59,6 +60,7 @@ class Program:
     log: str
     # False if the driver may still compile at the first launch.
     compiled: bool = False
+    lacks_half: bool = False
     kernels: dict[str, cl.Kernel] = field(default_factory=dict)
 
 
@@ -87,7 +89,7 @@ class Programs:
         text = source.text
         if self._info.kind == "simulator" and request.half_tensors:
             # Oclgrind builds half arithmetic and then computes it wrongly.
-            text = _ENABLES_HALF.sub("#error half arithmetic", text)
+            text = _ENABLES_HALF.sub(f"#error {_HALF_ENABLED}", text)
         path = self._binaries.path(text, options) if self._binaries else None
         binary = self._binaries.load(path) if self._binaries and path else None
         if binary is None and only_cached:
@@ -101,6 +103,7 @@ class Programs:
                 program.built = slim or self._compile(text, options)
         except cl.Error as error:
             program.log = source.located(_log_in(str(error)))
+            program.lacks_half = self._lacks_half(source, options, program.log)
         if program.built and not binary:
             log = program.built.get_build_info(self._device, cl.program_build_info.LOG)
             program.log = source.located(log.strip())
@@ -111,20 +114,25 @@ class Programs:
         self.count += 1
         return program
 
-    def _lacks_half(self, request: Request, program: Program) -> bool:
-        """Whether the build failed for want of f16 arithmetic."""
-        signs = r"\bhalf\d*\b|fp16"
-        if self._info.kind == "gpu" and request.half_tensors:
-            # NVIDIA has half's operators and none of its built-in functions.
-            signs += "|is ambiguous|no matching function|Unresolved extern function"
-        blamed = re.search(f"(error|fatal).*({signs})", program.log)
-        return not self._info.half and "cl_khr_fp16" in program.source.text and bool(blamed)
+    def _lacks_half(self, source: Source, options: str, log: str) -> bool:
+        """Whether a build failed for want of f16 arithmetic."""
+        if self._info.half or "cl_khr_fp16" not in source.text:
+            return False
+        if re.search(r"error.*(\bhalf\d*\b|fp16)", log):
+            return True
+        # NVIDIA has half's operators and none of its functions, and does not name the type in these errors.
+        if self._info.kind == "gpu" and re.search("is ambiguous|no matching function|Unresolved extern", log):
+            try:
+                self._compile(_ENABLES_HALF.sub(f"#error {_HALF_ENABLED}", source.text), options)
+            except cl.Error as error:
+                return f"error: {_HALF_ENABLED}" in str(error)
+        return False
 
     def kernel(self, request: Request, program: Program, name: str) -> cl.Kernel:
         if name in program.kernels:
             return program.kernels[name]
         if program.built is None:
-            if self._lacks_half(request, program):
+            if program.lacks_half:
                 raise Unsupported(NO_HALF)
             raise BuildError(f"The build failed: {request.describe()}\n{program.log}")
         names = program.built.kernel_names.split(";")

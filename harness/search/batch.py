@@ -13,7 +13,7 @@ from ..strategies.drawing import draw_batch
 from ..strategies.lengths import QuickRandom, chance, one_of
 from ..strategies.plan import Fields, Plan
 from ..targets.target import Target
-from .aim import Anchor
+from .aim import MOST_DEBT, Anchor
 from .order import Order, Yield
 from .tally import fingerprint
 
@@ -109,11 +109,13 @@ class Batch:
         self._journal.enter("choosing a case", ORACLE_TIMEOUT)
         aim.credit = min(aim.credit + 1, 3 * aim.build_cost)
         affordable = aim.credit >= aim.build_cost
-        if not self._pin_names or chance(rng, self._unaimed_percent if affordable else 25):
+        # A layer comes round too seldom to be passed over for want of a build.
+        layer = bool(self._target.sampler.layer(turn))
+        if layer or not self._pin_names or chance(rng, self._unaimed_percent if affordable else 25):
             case = self._draw(turn, drawn, self._round_known())
             if case is None:
                 return
-            outcome = self._try(case, may_build=not self._built)
+            outcome = self._try(case, may_build=not self._built or (layer and aim.credit > -MOST_DEBT))
             if outcome.status == "deferred" and aim.grant_build(outcome.variants[-1], rng):
                 outcome = self._try(case, may_build=True)
             if outcome.status != "deferred" or not aim.anchors:
