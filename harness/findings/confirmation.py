@@ -52,7 +52,7 @@ def confirm(lab: Lab, sighting: Sighting) -> Confirmed | None:
         if lab.run(seen).symptoms:
             raise NeedsAlignment
     history = [trial.but(align=FULL_ALIGNMENT) for trial in sighting.history]
-    return _shy(aligned, trier) or _after(history, aligned, trier)
+    return _shy(aligned, trier) or _second_time(aligned, trier) or _after(history, aligned, trier)
 
 
 def _rate(trial: Trial, trier: Trier, runs: int) -> float:
@@ -84,6 +84,12 @@ def _flaky(trial: Trial, trier: Trier, rate: float) -> Confirmed:
     # The run that passed counts too.
     rate = min(rate, 0.99)
     return Confirmed(trial, dataclasses.replace(trier, fresh=False, attempts=math.ceil(4 / rate)), rate)
+
+
+def _second_time(trial: Trial, trier: Trier) -> Confirmed | None:
+    """A library may take another path once it has seen a shape."""
+    twice = dataclasses.replace(trier, twice=True)
+    return Confirmed(trial, dataclasses.replace(twice, fresh=False)) if twice.shows(trial) else None
 
 
 def _after(history: list[Trial], trial: Trial, trier: Trier) -> Confirmed | None:

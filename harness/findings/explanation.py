@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..reports.ranges import format_ranges
-from ..runtime.trial import Trial
+from ..runtime.trial import VALUE_KINDS, Trial
 from ..strategies.plan import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
@@ -18,6 +18,7 @@ from .trier import Answer, OutOfTime, Trier
 MOST_BUILDS = 16
 # No variation costs more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 23
+SMALLER_STYLES = ("uniform", "tiny")
 
 
 def raised_fields(space: Space, case: Fields) -> dict[str, int]:
@@ -83,9 +84,12 @@ class Explanation:
         if value in self._fields[name]:
             return
         answers = []
-        for fields in self._forms(name, value):
+        # An option such as a clamp can hide a wrong sum of these values, and show one of smaller values.
+        masked = name not in self._space.plan.sizes and self._trier.kinds & VALUE_KINDS
+        styles = [self._trial.values, *(s for s in SMALLER_STYLES if masked and s in self._target.styles)]
+        for fields, style in itertools.product(self._forms(name, value), styles):
             if self._target.operator.case_type(**fields).work() <= self._most_work:
-                answers.append(self._ask(self._trial.but(case=fields)))
+                answers.append(self._ask(self._trial.but(case=fields, values=style)))
                 if answers[-1] != "passes":
                     break
         if answers and (answers[-1] == "passes" or isinstance(answers[-1], Trial)):

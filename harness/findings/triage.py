@@ -53,7 +53,7 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
         return Dismissed("unconfirmed")
     trier = confirmed.trier
     trier.deadline = time.monotonic() + budget
-    original = Reproducer(confirmed.trial, tuple(trier.before), confirmed.repeats)
+    original = Reproducer(confirmed.trial, trier.earlier(confirmed.trial), confirmed.repeats)
     reproducer, shrunk = _shrink(lab, confirmed, known)
     outcome = _examine(lab, reproducer, trier)
     if not _shown(trier, outcome) and reproducer != original:
@@ -143,7 +143,7 @@ def _shrink(lab: Lab, confirmed: Confirmed, known: Sequence[Known]) -> tuple[Rep
         shrunk &= earlier.shrink()
         trier.before = [earlier.best]
         shrunk &= shrinker.shrink()
-    return Reproducer(shrinker.best, tuple(trier.before), confirmed.repeats), shrunk
+    return Reproducer(shrinker.best, trier.earlier(shrinker.best), confirmed.repeats), shrunk
 
 
 def _examine(lab: Lab, reproducer: Reproducer, trier: Trier) -> Outcome:

@@ -26,7 +26,10 @@ class OutOfTime(Exception):
 
 @dataclass
 class Trier:
-    """`fresh` replaces the worker for every run, which then starts with `before`."""
+    """`fresh` replaces the worker for every run, which then starts with `before`.
+
+    `twice` runs each trial with other values first.
+    """
 
     lab: Lab
     kinds: frozenset[str]
@@ -34,6 +37,7 @@ class Trier:
     deadline: float = float("inf")
     before: Sequence[Trial] = ()
     fresh: bool = False
+    twice: bool = False
     attempts: int = 1
     _answers: dict[str, Answer] = field(default_factory=dict, init=False)
 
@@ -43,7 +47,13 @@ class Trier:
             self.lab.worker(trial.mode).stop()
             for earlier in self.before:
                 self.lab.run(earlier, Conditions(self.timeout))
+        if self.twice:
+            self.lab.run(self.earlier(trial)[0], conditions)
         return self.lab.observe(trial, conditions)
+
+    def earlier(self, trial: Trial) -> tuple[Trial, ...]:
+        """The launches that come before the trial."""
+        return (trial.but(seed=trial.seed + 1),) if self.twice else tuple(self.before)
 
     def shows(self, trial: Trial) -> bool:
         return not self.kinds.isdisjoint(self.run(trial).kinds)

@@ -169,7 +169,8 @@ class Batch:
         conditions = Conditions(order.timeout, "any" if may_build else self._built)
         outcome = self._run(case, trial, conditions)
         if outcome.status == "judged" and (rng.randrange(REPEAT_EVERY) == 0 or self._compiled(outcome)):
-            self._run(case, trial, conditions, again=True)
+            # With the same values, a stale buffer would hold the right answer.
+            self._run(case, trial.but(seed=trial.seed + 1), conditions, again=True)
         signature = (*outcome.builds, *outcome.kernels)
         if anchor := self._aim.anchors.get(signature):
             anchor.hits += 1

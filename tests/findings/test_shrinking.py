@@ -110,6 +110,14 @@ def test_a_failure_that_needs_an_earlier_launch_keeps_it(tmp_path):
     assert not isinstance(replay(Lab(ref), Reproducer(finding.reproducer.trial)), Finding)
 
 
+def test_a_result_that_is_cached_by_shape_is_caught(tmp_path):
+    ref = arrays(tmp_path, "return state.setdefault(src.shape, src.copy()) if case.width > 20 else src")
+    finding = only_finding(hunt(ref, tmp_path, findings=1))
+    assert isinstance(replay(Lab(ref), finding.reproducer), Finding)
+    assert finding.reproducer.before[0].case == finding.reproducer.trial.case
+    assert raised(finding, ref) == {"width": 21}
+
+
 def test_a_failure_that_comes_and_goes_is_saved_with_its_rate(tmp_path):
     lines = (
         "state['n'] = state.get('n', 0) + 1",
