@@ -1,6 +1,7 @@
 """Lists devices, and proves what each can do by running kernels on it."""
 
 import dataclasses
+import functools
 import re
 from collections import Counter
 from pathlib import Path
@@ -41,10 +42,16 @@ def list_devices(library: str) -> list[tuple[DeviceInfo, cl.Device]]:
     return found
 
 
+@functools.cache
+def _context(device: cl.Device) -> cl.Context:
+    """Kept for good: Intel's runtime drops a context that only a queue refers to."""
+    return cl.Context([device])
+
+
 def open_queue(info: DeviceInfo) -> cl.CommandQueue:
     for listed, device in list_devices(info.library):
         if listed.label == info.label:
-            return cl.CommandQueue(cl.Context([device]))
+            return cl.CommandQueue(_context(device))
     raise UsageError(f"The device {info.label} is no longer listed.")
 
 
