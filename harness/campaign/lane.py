@@ -1,6 +1,7 @@
 """One target on one device: what to search next, and when to stop."""
 
 import hashlib
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -16,9 +17,11 @@ from .settings import Entrant, Settings
 
 # Other modes: the share of a lane's time, the seconds of ordinary search before they start, and a batch's cases.
 SIDE_MODES: dict[Mode, tuple[float, float, int]] = {
-    "oclgrind": (0.06, 0.0, 40),
+    "oclgrind": (0.06, 10.0, 40),
     "specialised": (0.02, 15.0, 8),
 }
+# Oclgrind takes most of a second to start. It also starts after this many cases, or half of those asked for.
+CASES_BEFORE_OCLGRIND = 600
 # After this many batches in a row that judged nothing, nothing is left to judge.
 MOST_EMPTY_BATCHES = 10
 # A lane that has just reached something new gets up to this many times its share.
@@ -44,7 +47,7 @@ class Lane:
     _empty: int = 0
     _turn: int = 0
 
-    def _mode(self) -> Mode:
+    def _mode(self, settings: Settings) -> Mode:
         assert self.info
         raw = "plain" in self._aims and self._aims["plain"].anchors
         possible = {
@@ -52,14 +55,16 @@ class Lane:
             "specialised": self.info.is_pocl,
         }
         plain = self._spent.get("plain", 0.0)
+        enough = min(CASES_BEFORE_OCLGRIND, (settings.cases or math.inf) / 2)
         for mode, (share, after, _) in SIDE_MODES.items():
-            due = plain > after and self._spent.get(mode, 0.0) < share * plain
+            started = plain > after or (mode == "oclgrind" and self.cases >= enough)
+            due = started and self._spent.get(mode, 0.0) < share * plain
             if raw and possible[mode] and due and not self.in_flight[mode]:
                 return mode
         return "plain"
 
     def order(self, settings: Settings, run: int, seconds: float) -> Order:
-        mode = self._mode()
+        mode = self._mode(settings)
         cases = SIDE_MODES[mode][2] if mode in SIDE_MODES else BATCH_CASES
         if mode == "plain" and settings.cases:
             cases = max(min(cases, settings.cases - self.cases), 10)
