@@ -2,7 +2,7 @@
 
     python benchmarks/kills.py --kills 20
 
-Each target has one fault, and a run takes one more target than the last, so every kill lands among new work.
+Each target has one fault, and a run takes one more target than the last, so there is always a fault left to find.
 """
 
 import argparse
