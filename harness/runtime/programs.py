@@ -95,6 +95,7 @@ class Programs:
         if binary is None and only_cached:
             raise Deferred
         program = Program(request.key(), source, None, "", compiled=binary is not None)
+        whole = "input.cl" if self._info.kind == "simulator" else "<kernel>"
         try:
             if binary:
                 program.built = cl.Program(self._context, [self._device], [binary]).build(options)
@@ -102,11 +103,11 @@ class Programs:
                 slim = self._slim_header and self._slim_header.build(text, options, self._compile)
                 program.built = slim or self._compile(text, options)
         except cl.Error as error:
-            program.log = source.located(_log_in(str(error)))
+            program.log = source.located(_log_in(str(error)), whole)
             program.lacks_half = self._lacks_half(source, options, program.log)
         if program.built and not binary:
             log = program.built.get_build_info(self._device, cl.program_build_info.LOG)
-            program.log = source.located(log.strip())
+            program.log = source.located(log.strip(), whole)
             if self._binaries and path and program.built.num_kernels <= MOST_KERNELS_TO_STORE:
                 self._binaries.save(path, program.built.binaries[0])
                 program.compiled = True

@@ -64,8 +64,8 @@ class Source:
     def edited(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
-    def located(self, log: str) -> str:
-        """NVIDIA's compiler ignores #line, and counts the lines of the whole text."""
+    def located(self, log: str, whole: str = "<kernel>") -> str:
+        """NVIDIA's and Oclgrind's build logs ignore #line, and count the lines of the text that they call `whole`."""
 
         def place(match: re.Match[str]) -> str:
             for distance, line in enumerate(reversed(self.text.split("\n")[: int(match[1]) - 1])):
@@ -73,7 +73,7 @@ class Source:
                     return f"{directive[2]}:{int(directive[1]) + distance}"
             return match[0]
 
-        return re.sub(r"<kernel>:(\d+)", place, log)
+        return re.sub(rf"{re.escape(whole)}:(\d+)", place, log)
 
 
 def read(path: Path) -> str:

@@ -139,10 +139,14 @@ def test_a_build_error_shows_the_line_and_the_options(tmp_path):
     assert "-DN=5" in text_of(outcome)
 
 
-def test_lines_are_right_after_a_header_that_is_skipped(tmp_path):
+@pytest.mark.parametrize("name", ["k.cl", "input.cl"])
+@pytest.mark.parametrize("chosen", [None, "oclgrind"])
+def test_lines_are_right_after_a_header_that_is_skipped(oclgrind, tmp_path, chosen, name):
     (tmp_path / "long.h").write_text("\n" * 50)
     source = '#ifdef OFF\n#include "long.h"\n#endif // OFF\nkernel void k() { nonsense; }'
-    assert "k.cl:4:" in text_of(examine(launching(tmp_path, ["device.build('k.cl', 'k')"], source)))
+    ref = launching(tmp_path, [f"device.build({name!r}, 'k')"], source)
+    (tmp_path / "k.cl").rename(tmp_path / name)
+    assert f"{name}:4:" in text_of(examine(ref, chosen))
 
 
 def test_a_log_that_ignores_line_directives_is_mapped_back(tmp_path):
