@@ -64,7 +64,7 @@ class Source:
     def edited(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
-    def located(self, log: str, whole: str = "<kernel>") -> str:
+    def located(self, log: str, whole: str) -> str:
         """NVIDIA's and Oclgrind's build logs ignore #line, and count the lines of the text that they call `whole`."""
 
         def place(match: re.Match[str]) -> str:

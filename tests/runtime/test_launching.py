@@ -141,7 +141,9 @@ def test_a_build_error_shows_the_line_and_the_options(tmp_path):
 
 @pytest.mark.parametrize("name", ["k.cl", "input.cl"])
 @pytest.mark.parametrize("chosen", [None, "oclgrind"])
-def test_lines_are_right_after_a_header_that_is_skipped(oclgrind, tmp_path, chosen, name):
+def test_lines_are_right_after_a_header_that_is_skipped(request, tmp_path, chosen, name):
+    if chosen:
+        request.getfixturevalue(chosen)
     (tmp_path / "long.h").write_text("\n" * 50)
     source = '#ifdef OFF\n#include "long.h"\n#endif // OFF\nkernel void k() { nonsense; }'
     ref = launching(tmp_path, [f"device.build({name!r}, 'k')"], source)
@@ -154,7 +156,8 @@ def test_a_log_that_ignores_line_directives_is_mapped_back(tmp_path):
     (tmp_path / "k.cl").write_text('#include "a.h"\nthree\n')
     source = assemble(tmp_path / "k.cl", (), [("N", "1")], "")
     two, three = (source.text.split("\n").index(word) + 1 for word in ("two", "three"))
-    assert source.located(f"<kernel>:{two}:1: error\n<kernel>:{three}:5") == "a.h:2:1: error\nk.cl:2:5"
+    log = f"<kernel>:{two}:1: error\n<kernel>:{three}:5"
+    assert source.located(log, "<kernel>") == "a.h:2:1: error\nk.cl:2:5"
 
 
 def test_a_refused_launch_is_a_finding_that_shrinks(tmp_path):
