@@ -82,10 +82,11 @@ def compiled(bench: Bench) -> str:
 
 
 def shrinking(bench: Bench) -> str:
-    defects, ours, theirs, larger = installed_defects(), [], [], []
+    defects, ours, theirs, larger, explaining = installed_defects(), [], [], [], 0.0
     for target in bench.kerneldiff("demo")["targets"]:
         (finding,), baseline = target["findings"], bench.baseline("shrinking", target["name"])
         ours.append(finding["shrink_s"])
+        explaining += finding["explain_s"]
         theirs.append(baseline["seconds"])
         case = defects[target["name"]].target.load().operator.case_type(**finding["case"])
         larger += [target["name"]] * (case.elements() > baseline["elements"])
@@ -94,6 +95,7 @@ def shrinking(bench: Bench) -> str:
         )
     medians = f"medians {statistics.median(ours):.1f} s and {statistics.median(theirs):.1f} s"
     total = f"{sum(ours):.0f} s against {sum(theirs):.0f} s in all: {sum(theirs) / sum(ours):.1f}x"
+    total += f", or {sum(theirs) / (sum(ours) + explaining):.1f}x with {explaining:.0f} s of explaining"
     return f"{total}; {medians}; our case is larger for: {', '.join(larger) or 'none'}"
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import Stopped
 from ..findings import regression
+from ..findings.diagnosis import diagnose
 from ..findings.finding import Finding, Sighting
 from ..findings.regions import uncovered
 from ..findings.triage import Dismissed, Duplicate, Verdict, triage
@@ -133,8 +134,12 @@ class Campaign:
             if slot not in self._running and (job := self._next_chore() or self._next_search(slot)):
                 job.started, self._last_lane[slot] = time.monotonic(), job.lane
                 self._running[slot] = pool.submit(slot, job.task, job.lane.lab, *job.arguments), job
-        # With enough findings, only their checks on other devices are worth waiting for.
-        return any(not self._enough or job.task is ledger.recheck for _, job in self._running.values())
+        # With enough findings, only their explanations and their checks on other devices are worth waiting for.
+        return any(not self._enough or job.task in (diagnose, ledger.recheck) for job in self._jobs)
+
+    @property
+    def _jobs(self) -> list[Job]:
+        return [*self._chores, *(job for _, job in self._running.values())]
 
     @property
     def _enough(self) -> bool:
@@ -167,8 +172,7 @@ class Campaign:
         return [lane for lane in self._lanes if lane.record is record]
 
     def _busy(self, record: Record) -> bool:
-        jobs = (*self._chores, *(job for _, job in self._running.values()))
-        return any(job.lane.record is record and not job.order for job in jobs)
+        return any(job.lane.record is record and not job.order for job in self._jobs)
 
     def _next_chore(self) -> Job | None:
         if self._chores:
@@ -248,14 +252,19 @@ class Campaign:
         self, finding: Finding, lanes: list[Lane], results: list[tuple[str, str, Finding | str]]
     ) -> None:
         expected = len(lanes) + len(results)
+        failing: list[Lane] = []
 
         def gather(lane: Lane, result: tuple[str, Finding | str]) -> None:
             assert lane.info
             results.append((lane.info.platform, *result))
+            if isinstance(result[1], Finding):
+                failing.append(lane)
             if len(results) == expected:
                 if ledger.conclude(finding, results):
                     ledger.file(finding, lane.entrant, self.settings)
                 self._save(lane.record)
+                if finding.inquiry and failing:
+                    self._explain(failing[0], finding)
 
         self._chores += [
             Job(lane, ledger.recheck, (finding.reproducer,), partial(gather, lane)) for lane in lanes
@@ -306,7 +315,7 @@ class Campaign:
 
     def _record(self, lane: Lane, sighting: Sighting, finding: Finding) -> None:
         assert lane.info
-        record, entrant = lane.record, lane.entrant
+        record, entrant, started = lane.record, lane.entrant, time.monotonic()
         finding.id = regression.identify(entrant.home, finding, self.settings.regressions, entrant.label)
         finding.platform, finding.seed, finding.found_after_s = (
             lane.info.platform,
@@ -319,7 +328,18 @@ class Campaign:
         # Saved first: after a kill, a finding gets its missing file, but a file would not get its finding.
         self._save(record)
         ledger.file(finding, entrant, self.settings)
-        self._listener.found(record, finding)
-        others = [other for other in self._lanes_of(record) if other is not lane and other.info]
-        self._recheck(finding, others, [(lane.info.platform, finding.device, finding)])
+        finding.shrink_seconds += time.monotonic() - started
         self._new += finding.status == "failing"
+        self._explain(lane, finding)
+
+    def _explain(self, lane: Lane, finding: Finding) -> None:
+        def explained(result: Finding) -> None:
+            assert lane.info
+            regression.revise(lane.entrant.home, finding, result)
+            lane.record.findings[result.id] = result
+            self._save(lane.record)
+            self._listener.found(lane.record, result)
+            others = [other for other in self._lanes_of(lane.record) if other is not lane and other.info]
+            self._recheck(result, others, [(lane.info.platform, lane.info.label, result)])
+
+        self._chores.appendleft(Job(lane, diagnose, (finding, self.settings.shrink_seconds), explained))

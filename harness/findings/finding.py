@@ -17,9 +17,24 @@ class Reproducer:
     repeats: int = 1
 
 
+@dataclass(frozen=True)
+class Inquiry:
+    """How to try other cases for a finding, as a Trier takes it, and whether only rare values show it."""
+
+    kinds: list[str]
+    timeout: float
+    fresh: bool
+    twice: bool
+    attempts: int
+    rare_values: bool
+
+
 @dataclass
 class Finding:
-    """`kinds` holds every way in which the fault showed. `devices` says, for each, if it "fails" or "passes"."""
+    """`kinds` holds every way in which the fault showed. `devices` says, for each, if it "fails" or "passes".
+
+    A finding has an `inquiry` until it is explained.
+    """
 
     kind: str
     kinds: list[str]
@@ -33,6 +48,8 @@ class Finding:
     rate: float = 1.0
     shrunk: bool = True
     shrink_seconds: float = 0.0
+    inquiry: Inquiry | None = None
+    explain_seconds: float = 0.0
     devices: dict[str, str] = field(default_factory=dict)
     # The rest is filled in by the run that records it.
     id: str = ""
@@ -56,6 +73,7 @@ class Finding:
             "reproducer": Reproducer(Trial(**trial), tuple(Trial(**each) for each in before), repeats),
             "symptoms": [Symptom(**symptom) for symptom in data["symptoms"]],
             "regions": [Region(**region) for region in data["regions"]],
+            "inquiry": Inquiry(**data["inquiry"]) if data.get("inquiry") else None,
         }
         return cls(**data | parts)
 

@@ -133,11 +133,23 @@ def render(ref: TargetRef, finding: Finding, folder: Path) -> str:
 def save(ref: TargetRef, finding: Finding, folder: Path) -> Path:
     """A file of that name is left as it is: its owner may have edited it."""
     path = folder / f"test_{finding.id}.py"
+    _write(path, render(ref, finding, folder), replace=False)
+    return path
+
+
+def revise(ref: TargetRef, old: Finding, new: Finding) -> None:
+    """Rewrite the finding's file, unless it differs from what `save` wrote."""
+    path = Path(old.regression)
+    with suppress(FileNotFoundError):
+        if path.read_bytes() == render(ref, old, path.parent).encode():
+            _write(path, render(ref, new, path.parent), replace=True)
+
+
+def _write(path: Path, text: str, *, replace: bool) -> None:
     try:
-        write_whole(path, render(ref, finding, folder), replace=False)
+        write_whole(path, text, replace=replace)
     except OSError as error:
         raise UsageError(f"Cannot write the regression file {path}: {error.strerror}.") from None
-    return path
 
 
 def _test_in(tree: ast.Module) -> ast.FunctionDef | None:

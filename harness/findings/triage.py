@@ -1,27 +1,23 @@
-"""Takes a sighting through confirmation, shrinking, grouping and explanation."""
+"""Takes a sighting through confirmation, shrinking and grouping."""
 
 import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
-from ..workers import devices
+from ..runtime.trial import FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
 from ..workers.lab import Lab
 from .confirmation import Confirmed, NeedsAlignment, confirm
-from .explanation import Explanation
-from .finding import Finding, Reproducer, Sighting
+from .finding import Finding, Inquiry, Reproducer, Sighting
 from .grouping import duplicate_of
 from .regions import Known, Region, uncovered
 from .shrinker import Shrinker
 from .trier import Answer, Trier
 
 SHRINK_SECONDS = 30.0
-EXPLAIN_SECONDS = 5.0
+GROUP_SECONDS = 5.0
 # A hang is shrunk under a limit that a small case never needs. A library may compile in any call.
 SHORT_LIMIT, SHORT_LIBRARY_LIMIT = 0.25, 2.0
-# Oclgrind is asked for the source line of cases up to this much work.
-CHECKABLE_WORK = 1 << 20
 SMALL_WORK = 1 << 17
 
 
@@ -68,7 +64,7 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
             return Dismissed("needs alignment" if _hangs_misaligned(lab, sighting) else "slow")
         return Dismissed("unconfirmed")
     trial, described = reproducer.trial, lab.target.operator.case_type(**reproducer.trial.case).describe()
-    trier.deadline = time.monotonic() + min(EXPLAIN_SECONDS, budget)
+    trier.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
     rare, kinds = (
         trier.needs_rare_values(trial),
         sorted({*outcome.kinds, *_shown(trier, outcome)}, key=KINDS.index),
@@ -84,9 +80,9 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
     finding.devices = {lab.info.label: "fails"}
     if confirmed.rate < 1 and finding.kind in VALUE_KINDS:
         finding.kind = "nondeterministic"
-    explanation = Explanation(lab.target, trial, trier)
-    finding.explanation, finding.regions = explanation.lines(), explanation.regions(rare=rare)
-    _add_source_lines(lab, finding)
+    finding.inquiry = Inquiry(
+        sorted(trier.kinds), trier.timeout, trier.fresh, trier.twice, trier.attempts, rare
+    )
     finding.shrink_seconds = time.monotonic() - started
     return finding
 
@@ -152,17 +148,3 @@ def _examine(lab: Lab, reproducer: Reproducer, trier: Trier) -> Outcome:
         small = lab.target.operator.case_type(**reproducer.trial.case).work() <= SMALL_WORK
         timeout = timeout * 1.2 + 1 if small else max(4 * timeout, 30)
     return lab.examine(reproducer.trial, reproducer.before, reproducer.repeats, timeout)
-
-
-def _add_source_lines(lab: Lab, finding: Finding) -> None:
-    """Oclgrind names the line of an invalid access or a race behind what another device showed."""
-    trial = finding.reproducer.trial
-    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or finding.kind in FATAL_KINDS - {"crash"}:
-        return
-    cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
-    raw = any(note.startswith("Built ") for note in finding.notes) or finding.kind == "crash"
-    if cheap and raw and lab.target.tensors != "numpy" and devices.checker():
-        conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)
-        outcome = lab.run(dataclasses.replace(trial, mode="oclgrind"), conditions)
-        finding.symptoms += outcome.symptoms
-        finding.kinds = sorted({*finding.kinds, *outcome.kinds}, key=KINDS.index)

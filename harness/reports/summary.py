@@ -18,6 +18,7 @@ def _finding(record: Record, finding: Finding) -> dict[str, Any]:
         "status": finding.status,
         "found_after_s": round(finding.found_after_s, 3),
         "shrink_s": round(finding.shrink_seconds, 3),
+        "explain_s": round(finding.explain_seconds, 3),
         "shrunk": finding.shrunk,
         "rate": finding.rate,
         "seed": finding.seed,

@@ -9,6 +9,9 @@ from projects import CORRECT, WRONG, Project
 
 from kerneldiff.campaign import campaign
 from kerneldiff.campaign.store import FILE_NAME, FORMAT
+from kerneldiff.errors import Stopped
+
+EXPLAINED = "channels: fails for 3-6; passes for 1-2"
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +80,38 @@ def test_failure_is_stored_before_it_is_shrunk(project, monkeypatch):
     assert [seen["kind"] for seen in project.summary["targets"][0]["pending"]] == ["wrong-value"]
     assert project.fuzz("test_copy.py", "--seed=2").status == 1
     assert [(finding["seed"], finding["case"]["channels"]) for finding in project.findings] == [(1, 3)]
+
+
+def stop_before_explaining(project, monkeypatch):
+    def stop(*arguments):
+        raise Stopped
+
+    project.target(WRONG)
+    with monkeypatch.context() as patch:
+        patch.setattr(campaign, "diagnose", stop)
+        assert project.fuzz().status == 1
+    assert [(f["case"]["channels"], f["explanation"]) for f in project.findings] == [(3, [])]
+    (path,) = project.regressions
+    return path
+
+
+def test_regression_is_saved_before_the_explanation_and_gets_it_later(project, monkeypatch, first_night):
+    path = stop_before_explaining(project, monkeypatch)
+    assert project.run("replay", path).status == 1
+    assert EXPLAINED not in path.read_text()
+    assert project.fuzz().status == 1
+    (finding,) = project.findings
+    assert EXPLAINED in finding["explanation"]
+    assert EXPLAINED in path.read_text()
+    assert path.read_bytes() == first_night.regressions[0].read_bytes()
+
+
+def test_explanation_leaves_an_edited_regression_alone(project, monkeypatch):
+    path = stop_before_explaining(project, monkeypatch)
+    path.write_bytes(edited := path.read_bytes() + b"# Seen on the build machine too.\n")
+    assert project.fuzz().status == 1
+    assert EXPLAINED in project.findings[0]["explanation"]
+    assert path.read_bytes() == edited
 
 
 def test_run_that_cannot_test_keeps_the_findings(night):

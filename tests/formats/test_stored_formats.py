@@ -59,6 +59,15 @@ def test_campaign_resumes(project, sample):
     assert len(project.regressions) == 2
 
 
+@samples("unexplained")
+def test_campaign_that_stopped_before_an_explanation_resumes(project, sample):
+    restore(project, sample)
+    project.target(WRONG)
+    assert project.fuzz(cases=10).status == 1
+    (path,) = project.regressions
+    assert "channels: fails for 3-6; passes for 1-2" in path.read_text()
+
+
 def assert_keeps(new, old, key=""):
     """A later release may add keys, and word its messages anew."""
     assert type(new) is type(old), key

@@ -1,0 +1,59 @@
+"""What is learnt about a finding after its regression file is saved."""
+
+import dataclasses
+import time
+
+from ..runtime.trial import FATAL_KINDS, KINDS, Conditions, Symptom, Trial
+from ..workers import devices
+from ..workers.lab import Lab
+from .explanation import Explanation
+from .finding import Finding
+from .trier import Trier
+
+EXPLAIN_SECONDS = 5.0
+# Oclgrind is asked for the source line of cases up to this much work.
+CHECKABLE_WORK = 1 << 20
+
+
+def diagnose(lab: Lab, finding: Finding, budget: float) -> Finding:
+    """A copy of the finding, with what it depends on, the cases that it covers and its source lines."""
+    started, inquiry, reproducer = time.monotonic(), finding.inquiry, finding.reproducer
+    assert inquiry
+    # The finding may be from an earlier run, when the operator had fewer fields.
+    trial, *before = (
+        t.but(case=lab.target.space.parse(t.case)) for t in (reproducer.trial, *reproducer.before)
+    )
+    trier = Trier(
+        lab,
+        frozenset(inquiry.kinds),
+        inquiry.timeout,
+        deadline=started + min(EXPLAIN_SECONDS, budget),
+        before=() if inquiry.twice else before,
+        fresh=inquiry.fresh,
+        twice=inquiry.twice,
+        attempts=inquiry.attempts,
+    )
+    explanation = Explanation(lab.target, trial, trier)
+    regions = explanation.regions(rare=inquiry.rare_values)
+    checked = _on_oclgrind(lab, finding, trial)
+    return dataclasses.replace(
+        finding,
+        kinds=sorted({*finding.kinds, *(symptom.kind for symptom in checked)}, key=KINDS.index),
+        symptoms=finding.symptoms + checked,
+        explanation=explanation.lines(),
+        regions=regions + [region for region in finding.regions if region not in regions],
+        inquiry=None,
+        explain_seconds=time.monotonic() - started,
+    )
+
+
+def _on_oclgrind(lab: Lab, finding: Finding, trial: Trial) -> list[Symptom]:
+    """Oclgrind names the line of an invalid access or a race behind what another device showed."""
+    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or finding.kind in FATAL_KINDS - {"crash"}:
+        return []
+    cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
+    raw = any(note.startswith("Built ") for note in finding.notes) or finding.kind == "crash"
+    if not (cheap and raw and lab.target.tensors != "numpy" and devices.checker()):
+        return []
+    conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)
+    return lab.run(dataclasses.replace(trial, mode="oclgrind"), conditions).symptoms
