@@ -43,7 +43,7 @@ def measure(subject: Subject, seconds: float, seed: int, baselines: bool) -> dic
         folder = Path(name)
         ref = subject.plant(folder)
         command = [sys.executable, "-m", "kerneldiff", "fuzz", f"{ref.source}::{ref.name}", "--workers", "1"]
-        command += ["--for", f"{seconds}s", "--seed", str(seed), "--timeout", "3s", "--out", "out"]
+        command += ["--for", f"{seconds}s", "--seed", str(seed), "--out", "out"]
         env = os.environ | {"KERNELDIFF_CACHE": name, "HYPOTHESIS_STORAGE_DIRECTORY": name}
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, env=env)
         if done.returncode not in (0, 1):
