@@ -59,13 +59,11 @@ def refresh_acceptance(records: Sequence[Record]) -> None:
 def recheck(lab: Lab, reproducer: Reproducer) -> tuple[str, Finding | str]:
     """The device, and the failure as it is now, or "passes", or why the case was not judged."""
     try:
-        trial, *before = (
-            t.but(case=lab.target.space.parse(t.case)) for t in (reproducer.trial, *reproducer.before)
-        )
+        reproducer = reproducer.parsed(lab.target.space)
     except UsageError:
         return lab.info.label, "passes"  # the target no longer claims this case
     try:
-        result = replay(lab, Reproducer(trial, tuple(before), reproducer.repeats))
+        result = replay(lab, reproducer)
     except UsageError as error:
         return lab.info.label, f"not judged: {error}"
     if isinstance(result, Finding):

@@ -17,25 +17,22 @@ CHECKABLE_WORK = 1 << 20
 
 def diagnose(lab: Lab, finding: Finding, budget: float) -> Finding:
     """A copy of the finding, with what it depends on, the cases that it covers and its source lines."""
-    started, inquiry, reproducer = time.monotonic(), finding.inquiry, finding.reproducer
+    started, inquiry = time.monotonic(), finding.inquiry
     assert inquiry
-    # The finding may be from an earlier run, when the operator had fewer fields.
-    trial, *before = (
-        t.but(case=lab.target.space.parse(t.case)) for t in (reproducer.trial, *reproducer.before)
-    )
+    reproducer = finding.reproducer.parsed(lab.target.space)
     trier = Trier(
         lab,
         frozenset(inquiry.kinds),
         inquiry.timeout,
         deadline=started + min(EXPLAIN_SECONDS, budget),
-        before=() if inquiry.twice else before,
+        before=() if inquiry.twice else reproducer.before,
         fresh=inquiry.fresh,
         twice=inquiry.twice,
         attempts=inquiry.attempts,
     )
-    explanation = Explanation(lab.target, trial, trier)
+    explanation = Explanation(lab.target, reproducer.trial, trier)
     regions = explanation.regions(rare=inquiry.rare_values)
-    checked = _on_oclgrind(lab, finding, trial)
+    checked = _on_oclgrind(lab, finding, reproducer.trial)
     return dataclasses.replace(
         finding,
         kinds=sorted({*finding.kinds, *(symptom.kind for symptom in checked)}, key=KINDS.index),

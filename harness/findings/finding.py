@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..runtime.trial import Symptom, Trial
+from ..strategies.space import Space
 from .regions import Known, Region
 
 
@@ -15,6 +16,11 @@ class Reproducer:
     trial: Trial
     before: tuple[Trial, ...] = ()
     repeats: int = 1
+
+    def parsed(self, space: Space) -> "Reproducer":
+        """With its cases checked and completed: it may be from a run when the operator had fewer fields."""
+        trial, *before = (t.but(case=space.parse(t.case)) for t in (self.trial, *self.before))
+        return Reproducer(trial, tuple(before), self.repeats)
 
 
 @dataclass(frozen=True)
