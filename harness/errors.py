@@ -12,6 +12,10 @@ class Unsupported(Exception):
     """Raise this in a target to decline a case. Declined cases are counted, by reason."""
 
 
+class Untestable(Unsupported):
+    """The case cannot be tested here: the device lacks what it needs, or the target skipped it through pytest."""
+
+
 class LaunchError(Exception):
     """Raise this in a target when a library refuses a valid case. It becomes a `launch-error` finding."""
 

@@ -8,6 +8,7 @@ import importlib.util
 import os
 import sys
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -30,6 +31,11 @@ class TargetRef:
     @property
     def is_file(self) -> bool:
         return self.source.endswith(".py")
+
+    @property
+    def process(self) -> Hashable:
+        """Targets with the same value can share a worker."""
+        return self.source
 
     def load(self) -> Target:
         targets = targets_in(self.source)

@@ -51,7 +51,7 @@ class Lab:
             raise UsageError("This case shows its fault on Oclgrind. Install kerneldiff's `cpu` extra.")
         specialised = mode == "specialised" and info.is_pocl
         workers: dict[object, Worker] = vars(_thread).setdefault("workers", {})
-        key = (info, specialised, self.ref.source, tuple(self.target.env.items()))
+        key = (info, specialised, self.ref.process, tuple(self.target.env.items()))
         env = devices.driver_env(info.library, specialised=specialised)
         opening = (info, specialised, self.ref)
         workers[key] = workers.pop(key) if key in workers else Worker(self.target.env, env, opening)

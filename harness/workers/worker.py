@@ -51,7 +51,7 @@ class Worker:
         if not os.path.isdir(self._folder):
             self._folder = tempfile.mkdtemp(dir=self._nursery.scratch)
         ours, theirs = Pipe()
-        journal = os.memfd_create("journal")
+        journal = os.open(f"{self._folder}/journal", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
         self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
         self.journal = Journal(journal)
         self._pid = self._nursery.fork(theirs.fileno(), journal, self._output)
