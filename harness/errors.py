@@ -1,11 +1,13 @@
 """Exceptions that cross module and process boundaries."""
 
+import sys
 import traceback
 from pathlib import Path
 
 from .strategies import UsageError
 
 NO_HALF = "no f16 arithmetic on this device"
+CANNOT_CHECK = "Oclgrind cannot run it"
 
 
 class Unsupported(Exception):
@@ -14,6 +16,13 @@ class Unsupported(Exception):
 
 class Untestable(Unsupported):
     """The case cannot be tested here: the device lacks what it needs, or the target skipped it through pytest."""
+
+
+def is_skip(error: BaseException) -> bool:
+    """Whether a target skipped as a test does: pytest's `skip`, `importorskip` and `xfail`, or unittest's."""
+    pytest, unittest = sys.modules.get("pytest"), sys.modules.get("unittest")
+    skips = (pytest.skip.Exception, pytest.xfail.Exception) if pytest else ()
+    return isinstance(error, (*skips, unittest.SkipTest) if unittest else skips)
 
 
 class LaunchError(Exception):

@@ -24,6 +24,7 @@ class Numerics:
     winograd_points: its finite interpolation points, as in "0 1 -1 1/2 -1/2", if not the usual ones.
     toward_zero: float arithmetic may round toward zero. Set by the harness on embedded-profile devices.
     storage: the output's type. Set by the harness.
+    stores_toward_zero: an f16 output may be rounded toward zero. Set by the harness for an image.
     """
 
     accumulator: str | None = None
@@ -31,6 +32,7 @@ class Numerics:
     winograd_points: str = ""
     toward_zero: bool = False
     storage: str = "f32"
+    stores_toward_zero: bool = False
 
     def __post_init__(self) -> None:
         if self.accumulator not in (None, *FLOATS):
@@ -133,7 +135,8 @@ def stored(value: Array, bound: Array | float, numerics: Numerics) -> Expected:
     half = FLOATS["f16"]
     reach = np.abs(value) + bound
     # Half a unit in the last place of the largest value that the accumulator may hold.
-    rounding = np.ldexp(half.unit * (2 if numerics.toward_zero else 1), np.frexp(reach)[1] - 1)
+    truncates = numerics.toward_zero or numerics.stores_toward_zero
+    rounding = np.ldexp(half.unit * (2 if truncates else 1), np.frexp(reach)[1] - 1)
     flushing = half.tiny * ((np.abs(value) - bound < half.tiny) & (reach > 0))
     representable = (bound == 0) & (value.astype(np.float16) == value) & (flushing == 0)
     return Expected(value, np.where(representable, 0.0, bound + np.maximum(rounding, flushing)))

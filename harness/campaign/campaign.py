@@ -9,18 +9,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ..errors import Stopped
+from ..errors import Stopped, Untestable
 from ..findings import regression
 from ..findings.diagnosis import diagnose
 from ..findings.finding import Finding, Sighting
 from ..findings.regions import uncovered
 from ..findings.triage import Dismissed, Duplicate, Verdict, triage
 from ..runtime.info import DeviceInfo
-from ..runtime.trial import KINDS
 from ..search.order import Order, Yield
 from ..strategies import UsageError
 from ..workers.lab import Lab
-from . import ledger
+from . import ledger, verdicts
 from .lane import Lane, open_device
 from .pools import Pool
 from .record import Record, Run
@@ -35,7 +34,6 @@ WHOLE_BATCH_SHARE = 5.0
 MOST_EXTRA_SECONDS = 30.0
 # A target that is triaged this often in one run fails in too many ways to be told apart.
 MOST_TRIAGES = 200
-MOST_UNCONFIRMED = 20
 
 
 class Listener:
@@ -76,6 +74,7 @@ class Campaign:
             self._lanes += [
                 Lane(entrant, record, Lab(entrant.ref, d, settings.timeout)) for d in settings.devices
             ]
+        self._adopted = {name for r in self.state.current for name in r.findings if settings.adopt_all}
         self._chores = deque(Job(lane, open_device, (), partial(self._opened, lane)) for lane in self._lanes)
         self._running: dict[int, tuple[Future[Any], Job]] = {}
         self._last_lane: dict[int, Lane] = {}
@@ -117,11 +116,7 @@ class Campaign:
             raise
         finally:
             for record in self.state.current:
-                if not record.tested:
-                    reasons = record.tally.not_judged.most_common(1)
-                    record.skipped = (
-                        reasons[0][0] if reasons else record.error or "the run ended before its turn"
-                    )
+                record.conclude(min(self.settings.few_cases, self.settings.cases or self.settings.few_cases))
             self._save(*self.state.current)
 
     def _save(self, *records: Record) -> None:
@@ -150,14 +145,19 @@ class Campaign:
             job.lane.in_flight[job.order.mode] -= 1
         try:
             result = future.result()
-        except UsageError as error:
+        except (UsageError, Untestable) as error:
             result = error
         except Stopped:
             self.stopped = True
             return
-        if isinstance(result, UsageError) and job.order and job.order.mode != "plain":
+        if isinstance(result, Exception) and job.order and job.order.mode != "plain":
             job.lane.give_up(job.order.mode)
             job.lane.record.note(f"The {job.order.mode} checks did not run: {result}")
+            if job.order.mode == "oclgrind":
+                job.lane.record.unchecked = str(result).split("\n")[0].rstrip(":.")
+        elif isinstance(result, Untestable):
+            job.lane.done = True
+            job.lane.record.cannot_test(str(result))
         elif isinstance(result, UsageError):
             job.lane.record.error = job.lane.record.error or str(result)
         elif job.order:
@@ -178,7 +178,7 @@ class Campaign:
         if self._chores:
             return self._chores.popleft()
         for record in () if self._enough else self.state.current:
-            while record.pending and not record.error and not self._busy(record):
+            while record.pending and not (record.error or record.skipped) and not self._busy(record):
                 device, sighting = record.pending[0]
                 lanes = self._lanes_of(record)
                 lane = next((lane for lane in lanes if lane.lab.device == device), lanes[0])
@@ -195,13 +195,17 @@ class Campaign:
             case = lane.lab.target.operator.case_type(**lane.lab.target.space.parse(sighting.trial.case))
         except UsageError:
             return []  # it is from an earlier run, and the target has changed since
-        return uncovered(sighting.kinds, sighting.trial, case, lane.known())
+        # Where a known finding covers them all, triage tells by the symptoms whether this is another.
+        return uncovered(sighting.kinds, sighting.trial, case, lane.known()) or sighting.kinds
 
     def _full(self, record: Record) -> bool:
-        return (
-            len(record.failing) >= self.settings.findings_a_target
-            or self._triages[id(record)] >= MOST_TRIAGES
-        )
+        found = sum(finding.id not in self._adopted for finding in record.failing)
+        return found >= self.settings.findings_a_target or self._triages[id(record)] >= MOST_TRIAGES
+
+    def _ended(self, lane: Lane) -> bool:
+        """However short the run, every target gets a turn."""
+        enough = self.settings.cases and lane.cases >= self.settings.cases
+        return bool(lane.done or enough or (self.remaining <= 0 and lane.batches))
 
     def _next_search(self, slot: int) -> Job | None:
         settings = self.settings
@@ -209,10 +213,8 @@ class Campaign:
             lane
             for lane in self._lanes
             if lane.info
-            and not (lane.done or lane.record.error or lane.record.pending or self._full(lane.record))
-            and not (settings.cases and lane.cases >= settings.cases)
-            # However short the run, every target gets a turn.
-            and (self.remaining > 0 or not lane.batches)
+            and not (lane.record.error or lane.record.pending or self._full(lane.record))
+            and (lane.owes or not self._ended(lane))
             and not self._busy(lane.record)
         ]
         if not lanes or self._enough:
@@ -232,11 +234,13 @@ class Campaign:
         lane = min(lanes, key=due)
         # A batch cut by the clock makes the later ones differ, so only a short share of time does that.
         whole = settings.cases or share >= WHOLE_BATCH_SHARE
-        order = lane.order(settings, len(self.state.runs), max(self.remaining, 0.1) if whole else seconds)
+        seconds = max(self.remaining, 0.1) if whole else seconds
+        order = lane.order(settings, len(self.state.runs), seconds, ended=self._ended(lane))
         return Job(lane, Lab.search, (order,), partial(self._searched, lane, order), order)
 
     def _opened(self, lane: Lane, result: tuple[DeviceInfo, list[str], bool]) -> None:
         lane.info, remarks, lane.has_checker = result
+        lane.record.unchecked = lane.unchecked
         if lane.info.label not in (labels := self.state.runs[-1].devices):
             labels.append(lane.info.label)
             remarks = [*remarks, f"Device: {lane.info.label}"]
@@ -259,16 +263,23 @@ class Campaign:
             results.append((lane.info.platform, *result))
             if isinstance(result[1], Finding):
                 failing.append(lane)
+            elif result[1] != "passes" and finding.status != "fixed":
+                lane.unjudged.add(finding.id)
+                advice = " To drop the finding, delete its regression file." * result[1].startswith(
+                    ledger.EXCLUDED
+                )
+                lane.record.note(f"The saved case of {finding.id} was {result[1].rstrip('.')}.{advice}")
             if len(results) == expected:
-                if ledger.conclude(finding, results):
+                stands = ledger.conclude(finding, results)
+                if ledger.retired(finding):
+                    del lane.record.findings[finding.id]
+                elif stands:
                     ledger.file(finding, lane.entrant, self.settings)
                 self._save(lane.record)
                 if finding.inquiry and failing:
                     self._explain(failing[0], finding)
 
-        self._chores += [
-            Job(lane, ledger.recheck, (finding.reproducer,), partial(gather, lane)) for lane in lanes
-        ]
+        self._chores += [Job(lane, ledger.recheck, (finding,), partial(gather, lane)) for lane in lanes]
 
     def _searched(self, lane: Lane, order: Order, result: Yield) -> None:
         if result.failure is None:
@@ -277,7 +288,8 @@ class Campaign:
             # That is the checker's own limit. The device decides whether the kernel hangs or crashes.
             lane.limit_work(order.mode, lane.lab.target.operator.case_type(**result.failure.case).work())
             return
-        sighting = Sighting(result.failure, result.kinds, result.history, self.settings.seed, self.elapsed)
+        seed = self.settings.seed
+        sighting = Sighting(result.failure, result.kinds, result.history, seed, self.elapsed, result.text)
         lane.record.pending.append((lane.lab.device, sighting))
         self._save(lane.record)
 
@@ -285,38 +297,38 @@ class Campaign:
         record = lane.record
         if self._enough:
             return  # it stays pending
+        if isinstance(verdict, Duplicate) and verdicts.merge(lane, verdict) and verdict.region is None:
+            return self._save(record)  # the finding has learnt something, so the failure is looked at again
         del record.pending[0]
         if isinstance(verdict, Dismissed):
-            self._dismissed(lane, sighting, verdict.why)
-        elif isinstance(verdict, Duplicate):
-            finding = record.findings[verdict.id]
-            finding.kinds = sorted({*finding.kinds, *verdict.kinds}, key=KINDS.index)
-            finding.regions += [verdict.region] * (verdict.region not in finding.regions)
-            finding.notes += [verdict.note] * bool(verdict.note)
-        else:
+            self._triages[id(record)] -= verdict.why == "known"
+            if finding := verdicts.dismiss(lane, sighting, verdict):
+                self._record(lane, sighting, finding)
+            elif (
+                verdict.why == "unconfirmed"
+                and self.settings.cases
+                and not verdicts.elusive(record, sighting)
+            ):
+                # A run of so many cases starts again, so that a rare failure gets its chance to come twice.
+                lane.cases, self._extra = 0, min(self._extra + self.settings.seconds, MOST_EXTRA_SECONDS)
+        elif isinstance(verdict, Finding):
             self._record(lane, sighting, verdict)
-        if self._full(record) and self.settings.findings_a_target > 1:
+        if self._triages[id(record)] >= MOST_TRIAGES and not record.failing:
+            record.error = "The search stopped early: its failures could not be told from the known ones."
+        elif self._full(record) and self.settings.findings_a_target > 1:
             record.note("The search stopped early: mend these findings first.")
         self._save(record)
-
-    def _dismissed(self, lane: Lane, sighting: Sighting, why: str) -> None:
-        case = lane.lab.target.operator.case_type(**sighting.trial.case)
-        if why == "needs alignment":
-            align = lane.raise_alignment()
-            lane.record.note(
-                f"The kernel relies on aligned buffers, so guard pages lie up to {align} bytes away."
-            )
-        elif why == "slow":
-            lane.limit_work(sighting.trial.mode, case.work())
-            lane.record.note("A large case was slow but did not hang, so cases were kept smaller.")
-        else:
-            lane.record.unconfirmed.append(f"{sighting.kinds[0]} on: {case.describe()}")
-            del lane.record.unconfirmed[:-MOST_UNCONFIRMED]
 
     def _record(self, lane: Lane, sighting: Sighting, finding: Finding) -> None:
         assert lane.info
         record, entrant, started = lane.record, lane.entrant, time.monotonic()
         finding.id = regression.identify(entrant.home, finding, self.settings.regressions, entrant.label)
+        if (namesake := record.findings.get(finding.id)) and namesake.status != "fixed":
+            # A second fault with the same minimal case.
+            symptoms = repr(finding.signature)
+            finding.id = regression.identify(
+                entrant.home, finding, self.settings.regressions, entrant.label, symptoms
+            )
         finding.platform, finding.seed, finding.found_after_s = (
             lane.info.platform,
             sighting.seed,
@@ -325,12 +337,16 @@ class Campaign:
         if earlier := record.findings.get(finding.id):
             finding.regions += [region for region in earlier.regions if region not in finding.regions]
         record.findings[finding.id] = finding
+        self._adopted.discard(finding.id)
         # Saved first: after a kill, a finding gets its missing file, but a file would not get its finding.
         self._save(record)
         ledger.file(finding, entrant, self.settings)
         finding.shrink_seconds += time.monotonic() - started
         self._new += finding.status == "failing"
-        self._explain(lane, finding)
+        if finding.inquiry:
+            self._explain(lane, finding)
+        else:
+            self._listener.found(record, finding)
 
     def _explain(self, lane: Lane, finding: Finding) -> None:
         def explained(result: Finding) -> None:
@@ -342,4 +358,5 @@ class Campaign:
             others = [other for other in self._lanes_of(lane.record) if other is not lane and other.info]
             self._recheck(result, others, [(lane.info.platform, lane.info.label, result)])
 
-        self._chores.appendleft(Job(lane, diagnose, (finding, self.settings.shrink_seconds), explained))
+        arguments = (finding, lane.known(), self.settings.shrink_seconds)
+        self._chores.appendleft(Job(lane, diagnose, arguments, explained))

@@ -1,17 +1,20 @@
 """One target on one device: what to search next, and when to stop."""
 
+import dataclasses
 import hashlib
 import math
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ..errors import CANNOT_CHECK
 from ..findings.regions import Known
 from ..runtime.info import DeviceInfo
 from ..runtime.trial import FULL_ALIGNMENT, Mode
-from ..search.aim import LEAST_REACH, Aim
+from ..search.aim import LEAST_REACH, Aim, Anchor
 from ..search.order import BATCH_CASES, Order, Yield
 from ..workers import devices
 from ..workers.lab import Lab
+from .debts import Debt, Debts
 from .record import Record
 from .settings import Entrant, Settings
 
@@ -20,7 +23,7 @@ SIDE_MODES: dict[Mode, tuple[float, float, int]] = {
     "oclgrind": (0.06, 10.0, 40),
     "specialised": (0.02, 15.0, 8),
 }
-# Oclgrind takes most of a second to start. It also starts after this many cases, or half of those asked for.
+# Oclgrind takes most of a second to start, so its debts wait for this many cases or for the end of the search.
 CASES_BEFORE_OCLGRIND = 600
 # After this many batches in a row that judged nothing, nothing is left to judge.
 MOST_EMPTY_BATCHES = 10
@@ -41,36 +44,59 @@ class Lane:
     # Time spent, weighted: the lane with the least goes next.
     charged: float = 0.0
     in_flight: Counter[Mode] = field(default_factory=Counter)
+    # The findings whose saved case could not be judged here in this run. They explain no failure.
+    unjudged: set[str] = field(default_factory=set)
     _aims: dict[Mode, Aim] = field(default_factory=dict)
     _spent: dict[Mode, float] = field(default_factory=dict)
+    _debts: Debts = field(default_factory=Debts)
+    _paying: dict[int, Debt] = field(default_factory=dict)
+    _audits: int = 0
     _novelty: float = 1.0
     _empty: int = 0
     _turn: int = 0
 
-    def _mode(self, settings: Settings) -> Mode:
+    @property
+    def unchecked(self) -> str | None:
+        """Why Oclgrind cannot be this lane's checker."""
+        if self.info and self.info.kind == "simulator":
+            return "it is the device, and checks every case"
+        if self.lab.target.tensors == "numpy":
+            return "the target chooses its own device"
+        return None if self.has_checker else "it is not installed; kerneldiff's `cpu` extra has it"
+
+    @property
+    def owes(self) -> bool:
+        return bool(self._debts)
+
+    def _mode(self) -> Mode:
         assert self.info
         raw = "plain" in self._aims and self._aims["plain"].anchors
         possible = {
-            "oclgrind": self.has_checker and self.info.kind != "simulator",
-            "specialised": self.info.is_pocl,
+            "oclgrind": not self.unchecked,
+            "specialised": self.info.is_pocl and self.lab.is_tuned("plain"),
         }
         plain = self._spent.get("plain", 0.0)
-        enough = min(CASES_BEFORE_OCLGRIND, (settings.cases or math.inf) / 2)
         for mode, (share, after, _) in SIDE_MODES.items():
-            started = plain > after or (mode == "oclgrind" and self.cases >= enough)
+            started = plain > after or (mode == "oclgrind" and self.cases >= CASES_BEFORE_OCLGRIND)
             due = started and self._spent.get(mode, 0.0) < share * plain
             if raw and possible[mode] and due and not self.in_flight[mode]:
                 return mode
         return "plain"
 
-    def order(self, settings: Settings, run: int, seconds: float) -> Order:
-        mode = self._mode(settings)
+    def _seed(self, settings: Settings, run: int, *which: object) -> int:
+        mark = repr((settings.seed, run, settings.stream, self.entrant.label, *which)).encode()
+        return int.from_bytes(hashlib.sha256(mark).digest()[:8])
+
+    def order(self, settings: Settings, run: int, seconds: float, *, ended: bool = False) -> Order:
+        """A search that has `ended` only pays its debts."""
+        if self.owes and (ended or self.cases >= CASES_BEFORE_OCLGRIND):
+            return self._audit(settings, run)
+        mode = self._mode()
         cases = SIDE_MODES[mode][2] if mode in SIDE_MODES else BATCH_CASES
         if mode == "plain" and settings.cases:
             cases = max(min(cases, settings.cases - self.cases), 10)
         # Plain batches are numbered apart, so that their cases do not depend on when other modes ran.
-        number = self.batches if mode == "plain" else -self.batches
-        mark = repr((settings.seed, run, settings.stream, self.entrant.label, mode, number)).encode()
+        seed = self._seed(settings, run, mode, self.batches if mode == "plain" else -self.batches)
         if not self.batches:
             self._turn = 7 * (run - 1 + settings.stream) * BATCH_CASES
         turn = self._turn
@@ -79,25 +105,41 @@ class Lane:
         self.in_flight[mode] += 1
         aim = self._aims.setdefault(mode, Aim()).copy()
         seconds = seconds if mode == "plain" else min(seconds, 0.3)
-        seed = int.from_bytes(hashlib.sha256(mark).digest()[:8])
         return Order(seed, turn, aim, self.known(), self.lab.timeout, seconds, cases, mode)
+
+    def _audit(self, settings: Settings, run: int) -> Order:
+        debt, paths = self._debts.take()
+        self._audits += 1
+        self.in_flight["oclgrind"] += 1
+        seed, turn = self._seed(settings, run, "audit", self._audits), run - 1 + settings.stream
+        self._paying[seed] = debt
+        return Order(
+            seed, turn, Aim(), self.known(), self.lab.timeout, math.inf, debt.cases, "oclgrind", paths
+        )
 
     def known(self) -> list[Known]:
         """The open findings, but for those that were seen to pass on this device."""
         label = self.info.label if self.info else ""
-        findings = self.record.findings.values()
+        findings = [f for f in self.record.findings.values() if f.id not in self.unjudged]
         return [f.known for f in findings if f.status != "fixed" and f.devices.get(label) != "passes"]
 
     def absorb(self, order: Order, result: Yield, seconds: float) -> None:
-        self._aims[order.mode].merge(result.aim)
+        if order.paths:
+            self._paid(self._paying.pop(order.seed), result)
+        else:
+            self._aims[order.mode].merge(result.aim)
         self._spent[order.mode] = self._spent.get(order.mode, 0.0) + seconds
         if order.mode != "plain":
             result.tally.not_judged.clear()
-        new = self.record.tally.add(result.tally)
-        self.record.cases_in_last_run += result.tally.cases
+            result.missed.clear()
+        new = self.record.add(result)
         self.cases += result.tally.cases
         self.charged += seconds / (1 + (NOVELTY_WEIGHT - 1) * self._novelty)
         if order.mode == "plain":
+            if not self.unchecked and self._spent.get("oclgrind") != math.inf:
+                # A library's kernels cannot be told apart, so they make one path.
+                library = [Anchor({}, (), (), ())] * (result.aim.launched and not result.aim.anchors)
+                self._debts.incur([*result.aim.anchors.values(), *library])
             if self._turn == order.turn + order.cases:
                 # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
                 self._turn = order.turn + min(result.aim.steps, order.cases)
@@ -105,8 +147,28 @@ class Lane:
             self._empty = 0 if result.tally.cases or result.failure else self._empty + 1
             self.done |= self._empty >= MOST_EMPTY_BATCHES
 
+    def _paid(self, debt: Debt, result: Yield) -> None:
+        checked, limit = result.tally.checked_on_oclgrind, {"hang", "crash"}.intersection(result.kinds)
+        if result.failure and not limit:
+            self._debts.renew(debt, checked)
+        elif checked < debt.cases and (limit or not checked) and not (debt.path and debt.path.builds == ()):
+            reasons = [f"{CANNOT_CHECK}: {kind}" for kind in limit] + [
+                why for why, _ in result.missed.most_common()
+            ]
+            why = next(iter(reasons), "its cases are too large for an interpreter")
+            self.record.unchecked = self.record.unchecked or why
+            if debt.path is None or not reasons:
+                what = f"{'a build of ' * bool(debt.path)}{' and '.join(debt.kernels) or 'the target'}"
+                self.record.note(f"Oclgrind did not finish checking {what}: {why}.")
+
     def give_up(self, mode: Mode) -> None:
-        self._spent[mode] = float("inf")
+        self._spent[mode] = math.inf
+        if mode == "oclgrind":
+            self._debts.cancel()
+
+    def distrust(self, mode: Mode) -> None:
+        """Go on with the user's own build."""
+        self.lab = dataclasses.replace(self.lab, untuned=self.lab.untuned | {mode})
 
     def raise_alignment(self) -> int:
         """First to a float4's, and then to all that OpenCL promises."""

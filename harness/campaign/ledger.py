@@ -1,16 +1,22 @@
 """Keeps a campaign's records true: which targets they are, and the status of each finding."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..errors import Untestable
 from ..findings import regression
-from ..findings.finding import Finding, Reproducer
+from ..findings.finding import Finding
 from ..findings.replay import replay
-from ..runtime.trial import KINDS
+from ..findings.signature import of_symptoms
+from ..findings.survey import survey
+from ..runtime.trial import KINDS, Outcome
 from ..strategies import UsageError
 from ..workers.lab import Lab
 from .record import Record, State
 from .settings import Entrant, Settings
+
+EXCLUDED = "not judged: the target's limits now exclude it"
 
 
 def enrol(state: State, entrant: Entrant, folder: Path) -> Record:
@@ -26,8 +32,7 @@ def enrol(state: State, entrant: Entrant, folder: Path) -> Record:
     if record is None:
         state.records.append(record := Record(entrant.label, home.source, relative, entrant.defect))
     record.source, record.relative, record.named = home.source, relative, entrant.named
-    record.last_run, record.cases_in_last_run = len(state.runs), 0
-    record.skipped, record.error, record.notes = None, None, []
+    record.begin(len(state.runs))
     return record
 
 
@@ -40,6 +45,8 @@ def adopt(record: Record, entrant: Entrant, settings: Settings) -> None:
             described = entrant.ref.load().operator.case_type(**case.reproducer.trial.case).describe()
             finding = Finding(case.kind, case.kinds, case.reproducer, described, "", regions=case.regions)
             finding.id, finding.regression, finding.seed = name, str(path), settings.seed
+            finding.signature = case.signature
+            finding.platform = case.signature.platform if case.signature else ""
             record.findings[name] = finding
 
 
@@ -56,19 +63,25 @@ def refresh_acceptance(records: Sequence[Record]) -> None:
             finding.status = "known" if regression.is_accepted(Path(finding.regression)) else "failing"
 
 
-def recheck(lab: Lab, reproducer: Reproducer) -> tuple[str, Finding | str]:
+def recheck(lab: Lab, finding: Finding) -> tuple[str, Finding | str]:
     """The device, and the failure as it is now, or "passes", or why the case was not judged."""
     try:
-        reproducer = reproducer.parsed(lab.target.space)
-    except UsageError:
-        return lab.info.label, "passes"  # the target no longer claims this case
+        reproducer = finding.reproducer.parsed(lab.target.space)
+    except UsageError as error:
+        return lab.info.label, f"{EXCLUDED}: {error}"
     try:
         result = replay(lab, reproducer)
-    except UsageError as error:
+    except (UsageError, Untestable) as error:
         return lab.info.label, f"not judged: {error}"
-    if isinstance(result, Finding):
-        return lab.info.label, result
-    return lab.info.label, "passes" if result.status == "judged" else f"not judged: {result.reason}"
+    if not isinstance(result, Finding):
+        return lab.info.label, "passes" if result.status == "judged" else f"not judged: {result.reason}"
+    if finding.signature is None and reproducer.steady:
+        # Format 1 has no signature, so the fault is taken as it shows today. No platform vouches for that.
+        own = of_symptoms(Outcome("failed", result.symptoms))
+        result.signature = dataclasses.replace(
+            survey(lab, reproducer.trial, own, lambda trial, outcome: False), surveyed=False
+        )
+    return lab.info.label, result
 
 
 def conclude(finding: Finding, results: Sequence[tuple[str, str, Finding | str]]) -> bool:
@@ -77,11 +90,30 @@ def conclude(finding: Finding, results: Sequence[tuple[str, str, Finding | str]]
     A pass on another platform than the one that showed it says nothing of a driver's fault.
     """
     finding.devices |= {label: r if isinstance(r, str) else "fails" for _, label, r in results}
-    if failure := next((r for _, _, r in results if isinstance(r, Finding)), None):
-        finding.kinds = sorted({*finding.kinds, *failure.kinds}, key=KINDS.index)
+    failures = [(platform, result) for platform, _, result in results if isinstance(result, Finding)]
+    for platform, failure in failures:
+        # One fault shows in other ways on other devices. On the same device, another way is another fault.
+        if finding.platform not in ("", platform):
+            finding.kinds = sorted({*finding.kinds, *failure.kinds}, key=KINDS.index)
+            finding.signature = finding.signature and finding.signature | of_symptoms(
+                Outcome("failed", failure.symptoms)
+            )
+        if failure.signature and finding.signature is None:
+            marks = {kind: marks for kind, marks in failure.signature.marks.items() if kind in finding.kinds}
+            finding.signature = dataclasses.replace(failure.signature, marks=marks)
+    if failures:
+        failure = failures[0][1]
         if not finding.symptoms or finding.kind not in (*failure.kinds, "nondeterministic"):
             finding.symptoms, finding.notes, finding.device = failure.symptoms, failure.notes, failure.device
         return True
     if any(result == "passes" and finding.platform in ("", platform) for platform, _, result in results):
         finding.status = "fixed"
     return finding.status != "fixed"
+
+
+def retired(finding: Finding) -> bool:
+    """Whether the target has given up the case, and its owner has deleted the regression file."""
+    return (
+        any(r.startswith(EXCLUDED) for r in finding.devices.values())
+        and not Path(finding.regression).exists()
+    )

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from ..findings.finding import Finding, Sighting
-from ..search.tally import Tally
+from ..search.order import STOPPED_BY_KNOWN, Yield
+from ..search.tally import MOST_LABELS, Tally
+from .thinness import thinness
 
 
 @dataclass
@@ -19,6 +21,9 @@ class Record:
     """`pending` holds failures that have not been shrunk yet, each with the device text that it was seen on.
 
     `relative` is the target's address from the campaign's folder. `last_run` is the latest run that had it.
+
+    Of that run: `missed` counts the cases that proved nothing, by reason, and `untestable` lists the reasons that
+    lie with the device or the installation. `unchecked` says why Oclgrind ran no case, and `thin` why a pass says little.
     """
 
     name: str
@@ -35,6 +40,47 @@ class Record:
     pending: list[tuple[str | None, Sighting]] = field(default_factory=list)
     findings: dict[str, Finding] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
+    missed: dict[str, int] = field(default_factory=dict)
+    untestable: list[str] = field(default_factory=list)
+    checked_in_last_run: int = 0
+    unchecked: str | None = None
+    thin: str | None = None
+
+    def begin(self, run: int) -> None:
+        self.last_run, self.cases_in_last_run, self.checked_in_last_run = run, 0, 0
+        self.skipped = self.error = self.unchecked = self.thin = None
+        self.notes, self.missed, self.untestable = [], {}, []
+
+    def add(self, result: Yield) -> int:
+        """Count a batch. Gives the number of builds, kernels and classes that are new."""
+        self.cases_in_last_run += result.tally.cases
+        self.checked_in_last_run += result.tally.checked_on_oclgrind
+        for reason, count in (+result.missed).items():
+            label = reason if reason in self.missed or len(self.missed) < MOST_LABELS else "others"
+            self.missed[label] = self.missed.get(label, 0) + count
+        self.untestable = sorted({*self.untestable, *result.untestable}.intersection(self.missed))
+        if result.bloated:
+            self.note("A worker was replaced because its memory kept growing: the target may leak.")
+        return self.tally.add(result.tally)
+
+    def cannot_test(self, reason: str) -> None:
+        self.skipped, self.untestable = reason, [reason]
+
+    def conclude(self, few: int) -> None:
+        """Say what the run is worth. Fewer than `few` cases make a thin pass."""
+        if self.checked_in_last_run:
+            self.unchecked = None
+        elif not self.unchecked:
+            self.unchecked = "no case ran" if not self.tested else "the search ended before its turn"
+        if not self.tested and not self.skipped:
+            first = sorted(
+                self.missed,
+                key=lambda why: (why not in (STOPPED_BY_KNOWN, *self.untestable), -self.missed[why]),
+            )
+            reasons = [*first, *(why for why, _ in self.tally.not_judged.most_common(1))]
+            self.skipped = self.error or next(iter(reasons), "the run ended before its turn")
+        if not (self.failing or self.pending or self.error or self.skipped in self.untestable):
+            self.thin = thinness(self.cases_in_last_run, self.missed, few)
 
     @property
     def failing(self) -> list[Finding]:
@@ -42,9 +88,12 @@ class Record:
 
     @property
     def tested(self) -> bool:
-        return bool(
-            self.cases_in_last_run or self.pending or any(f.status != "fixed" for f in self.findings.values())
-        )
+        return bool(self.cases_in_last_run or self.pending or self.failing)
+
+    @property
+    def excuse(self) -> str:
+        """Why it judged no case."""
+        return f"{'could not test here: ' * (self.skipped in self.untestable)}{self.skipped}"
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -68,11 +117,9 @@ class State:
         """Why the latest run could not test."""
         errors = list(dict.fromkeys(record.error for record in self.current if record.error))
         idle = [record for record in self.current if not record.tested and not record.error]
-        if not any(record.tested or record.error for record in self.current):
-            return [f"{record.name} judged no case: {record.skipped}." for record in idle]
-        return errors + [
-            f"{record.name} judged no case: {record.skipped}." for record in idle if record.named
-        ]
+        if any(record.tested or record.error for record in self.current):
+            idle = [record for record in idle if record.named or record.skipped == STOPPED_BY_KNOWN]
+        return errors + [f"{record.name} judged no case: {record.excuse}." for record in idle]
 
     def exit_status(self) -> int:
         if self.problems():

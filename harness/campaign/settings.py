@@ -7,6 +7,7 @@ from pathlib import Path
 from ..findings.triage import SHRINK_SECONDS
 from ..targets.loading import TargetRef
 from ..workers.lab import DEFAULT_TIMEOUT
+from .thinness import FEW_CASES
 
 # A kernel with more faults than this needs mending before more searching can help.
 MOST_FINDINGS_A_TARGET = 10
@@ -38,6 +39,7 @@ class Settings:
     """`stream` tells apart searches that share a seed. `cases` ends each target's search early.
 
     `adopt_all` checks every regression file of a target first. Otherwise only the accepted ones are read.
+    The findings that it takes from them do not count towards `findings_a_target`.
     """
 
     seconds: float
@@ -51,3 +53,4 @@ class Settings:
     cases: int | None = None
     stream: int = 0
     adopt_all: bool = False
+    few_cases: int = FEW_CASES

@@ -13,12 +13,13 @@ from typing import Any
 import filelock
 import numpy as np
 
+from ..findings.confirmation import SHORT_HISTORY
 from ..findings.finding import Finding, Sighting
 from ..search.tally import Tally
 from ..strategies import UsageError
 from .record import Record, Run, State
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "campaign.sqlite"
 _APPLICATION_ID = int.from_bytes(b"kdif")
 _SCHEMA = f"""
@@ -102,15 +103,26 @@ class Store:
     def save(self, *records: Record) -> None:
         """Save the latest run and these records."""
         with self._explaining("write"), self._db:
+            # Format 2 only adds keys to the rows.
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
             run = json.dumps(vars(self.state.runs[-1]))
             self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (len(self.state.runs), run))
             for record in records:
                 number = next(n for n, each in enumerate(self.state.records) if each is record)
                 data = {key: value for key, value in vars(record).items() if key not in ("findings", "tally")}
+                data["pending"] = [
+                    (device, dataclasses.replace(seen, history=seen.history[-SHORT_HISTORY:]))
+                    for device, seen in record.pending
+                ]
                 tally = {key: value for key, value in vars(record.tally).items() if key != "hashes"}
                 hashes = np.fromiter(record.tally.hashes, "<u8").tobytes()
                 row = (number, json.dumps(data, default=dataclasses.asdict), json.dumps(tally), hashes)
                 self._db.execute("INSERT OR REPLACE INTO targets VALUES (?, ?, ?, ?)", row)
+                names = json.dumps(list(record.findings))
+                self._db.execute(
+                    "DELETE FROM findings WHERE target = ? AND id NOT IN (SELECT value FROM json_each(?))",
+                    (number, names),
+                )
                 self._db.executemany(
                     "INSERT INTO findings VALUES (?, ?, ?) ON CONFLICT (target, id) DO UPDATE SET data = excluded.data",
                     [(number, finding.id, self._json(finding)) for finding in record.findings.values()],

@@ -86,10 +86,9 @@ def _result(record: Record) -> list[str]:
     tally = record.tally
     if record.error or record.skipped:
         details = [f"  {f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
-        return [
-            f"{record.name}: {'could not test' if record.error else f'skipped: {record.skipped}'}",
-            *details,
-        ]
+        skipped = "could not test here" if record.skipped in record.untestable else "skipped"
+        result = "could not test" if record.error else f"{skipped}: {record.skipped}"
+        return [f"{record.name}: {result}", *details, *(f"  {note}" for note in record.notes)]
     cases = f"{tally.cases:,} cases"
     if tally.cases != record.cases_in_last_run:
         cases += f" ({record.cases_in_last_run:,} in this run)"
@@ -99,7 +98,10 @@ def _result(record: Record) -> list[str]:
     details = [f"{f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
     details += [f"not yet shrunk (run again to go on): {seen.kinds[0]}" for _, seen in record.pending]
     details += [f"seen once and never again: {line}" for line in record.unconfirmed]
-    lines = [f"{record.name}: {counts}", *(f"  {line}" for line in (*details, *record.notes))]
+    lines = [
+        f"{record.name}: {counts}",
+        *(f"  {line}" for line in (*details, *record.notes, text.checked(record))),
+    ]
     wrapped = (
         textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ")
         for line in text.coverage(tally)
@@ -120,6 +122,7 @@ def fuzz(
     out: Path,
     regressions: Path | None,
     scheduler: str | None,
+    fail_thin: bool,
     **options: Any,
 ) -> int:
     entrants = _entrants(targets)
@@ -134,7 +137,12 @@ def fuzz(
     click.echo(
         f"\n{failing} failing finding{'s' * (failing != 1)}; {cases:,} cases in {state.runs[-1].seconds:.0f} s."
     )
+    thin = [f"{record.name}: {record.thin}." for record in state.current if record.thin]
+    for line in thin:
+        click.echo(f"Warning: a thin pass for {line}")
     _conclude(state, out)
+    if fail_thin and thin and not state.exit_status():
+        raise UsageError("\n".join(["--fail-thin is set, and these passes are thin:", *thin]))
     return state.exit_status()
 
 

@@ -1,5 +1,6 @@
 """The `kerneldiff` command. Each command imports what it needs when it runs, so that --help is quick."""
 
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -75,7 +76,13 @@ def list_targets(files: tuple[str, ...]) -> None:
 
 @main.command()
 @click.argument("targets", nargs=-1)
-@click.option("--for", "seconds", type=Duration(), default="60s", help="How long to search.")
+@click.option(
+    "--for",
+    "seconds",
+    type=Duration(),
+    show_default="60s; with --cases, no limit",
+    help="How long to search.",
+)
 @workers_option
 @seed_option
 @click.option("--device", "devices", multiple=True, help="Text in a device's name. Repeat it for several.")
@@ -89,13 +96,14 @@ def list_targets(files: tuple[str, ...]) -> None:
     "--out", type=FOLDER, default="kerneldiff-out", help="State and reports. Use it again to resume."
 )
 @click.option("--regressions", type=FOLDER, show_default="tests/regressions in the project")
+@click.option("--fail-thin", is_flag=True, help="Exit 2 if few cases were judged, or most were declined.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-def fuzz(scheduler: str | None, **options: Any) -> None:
+def fuzz(seconds: float | None, **options: Any) -> None:
     """Search TARGETS for faults: FILE.py, FILE.py::NAME or a bundled name. By default, all bundled ones."""
     _prepare_workers()
     from .fuzzing import fuzz
 
-    raise SystemExit(fuzz(scheduler=scheduler, **options))
+    raise SystemExit(fuzz(seconds=seconds or (math.inf if options["cases"] else 60.0), **options))
 
 
 @main.command()

@@ -1,6 +1,7 @@
 """What a running campaign shows: a live line on a terminal, and plain lines anywhere else."""
 
 import datetime
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +20,11 @@ FIRST_INTERVAL, LONGEST_INTERVAL = 5.0, 300.0
 def status_line(campaign: Campaign) -> str:
     records = campaign.state.current
     cases, failing = sum(r.cases_in_last_run for r in records), sum(len(r.failing) for r in records)
-    left = datetime.timedelta(seconds=round(max(campaign.remaining, 0)))
+    remaining = max(campaign.remaining, 0)
+    left = f", {datetime.timedelta(seconds=round(remaining))} left" if remaining < math.inf else ""
     shrinking = ", shrinking" * any(record.pending for record in records)
     rate = cases / max(campaign.elapsed, 1e-9)
-    return f"{cases:,} cases, {rate:,.0f} a second, {failing} finding{'s' * (failing != 1)}, {left} left{shrinking}"
+    return f"{cases:,} cases, {rate:,.0f} a second, {failing} finding{'s' * (failing != 1)}{left}{shrinking}"
 
 
 class Lines(Listener):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Trial
 from ..workers.lab import Lab
 from .finding import Sighting
+from .signature import Signature
 from .trier import Trier
 
 # Launches that test whether a failure always comes, and how long a shy one is waited for.
@@ -15,6 +16,8 @@ STEADY_RUNS = 12
 MOST_RUNS = 400
 REPEAT_SECONDS = 3.0
 HISTORY_SECONDS = 15.0
+# A failure that needs more earlier launches than this is too slow to shrink.
+SHORT_HISTORY = 64
 # A failure that comes and goes is repeated until missing it is about this unlikely: e^-9 is 1 in 8,000.
 SURENESS = 9
 
@@ -34,9 +37,9 @@ class NeedsAlignment(Exception):
     """The kernel failed only on a base address that OpenCL would never give it. That is no fault."""
 
 
-def confirm(lab: Lab, sighting: Sighting) -> Confirmed | None:
+def confirm(lab: Lab, sighting: Sighting, unlike: Signature | None) -> Confirmed | None:
     seen = sighting.trial
-    trier = Trier(lab, frozenset(sighting.kinds), lab.timeout, fresh=True)
+    trier = Trier(lab, frozenset(sighting.kinds), lab.timeout, fresh=True, unlike=unlike)
     aligned = seen.but(align=FULL_ALIGNMENT)
     forms = [aligned, seen] if seen.misaligned and "out-of-bounds" in sighting.kinds else [aligned]
     if seen.mode != "plain":
@@ -49,8 +52,14 @@ def confirm(lab: Lab, sighting: Sighting) -> Confirmed | None:
             return _steady(trial, trier)
     if seen.misaligned and lab.info.guard_pages:
         lab.worker(seen.mode).stop()
-        if lab.run(seen).symptoms:
+        # A kernel that only fails on its first launch, or now and then, is not owed this excuse.
+        if (
+            all(trier.kinds.intersection(lab.run(seen).kinds) for _ in range(2))
+            and not lab.run(aligned).symptoms
+        ):
             raise NeedsAlignment
+    if unlike:
+        return None
     history = [trial.but(align=FULL_ALIGNMENT) for trial in sighting.history]
     return _shy(aligned, trier) or _second_time(aligned, trier) or _after(history, aligned, trier)
 
@@ -99,12 +108,18 @@ def _after(history: list[Trial], trial: Trial, trier: Trier) -> Confirmed | None
         return dataclasses.replace(trier, before=before).shows(trial)
 
     deadline = time.monotonic() + HISTORY_SECONDS
-    before = next((tail for tail in (history[-1:], history) if tail and enough(tail)), None)
+    tails = [history[-1:], history[-SHORT_HISTORY:]]
+    if len(history) > SHORT_HISTORY:
+        # A counter or a leak needs so many launches, of any case.
+        cheapest = min(history, key=lambda each: trier.lab.target.operator.case_type(**each.case).work())
+        tails += [[cheapest] * len(history), history]
+    before = next((tail for tail in tails if tail and enough(tail)), None)
     if before is None:
         return None
     size = len(before) // 2
     while size and time.monotonic() < deadline:
-        parts = (before[:start] + before[start + size :] for start in range(0, len(before), size))
+        starts = range(0, 1 if before.count(before[0]) == len(before) else len(before), size)
+        parts = (before[:start] + before[start + size :] for start in starts)
         shorter = next((p for p in parts if p and time.monotonic() < deadline and enough(p)), None)
         before, size = (shorter, min(size, len(shorter) // 2)) if shorter else (before, size // 2)
     return Confirmed(trial, dataclasses.replace(trier, before=before))

@@ -2,12 +2,16 @@
 
 import dataclasses
 import time
+from collections.abc import Sequence
 
-from ..runtime.trial import FATAL_KINDS, KINDS, Conditions, Symptom, Trial
+from ..runtime.trial import FATAL_KINDS, KINDS, Conditions, Outcome, Symptom, Trial
 from ..workers import devices
 from ..workers.lab import Lab
 from .explanation import Explanation
 from .finding import Finding
+from .regions import Known
+from .signature import of_symptoms
+from .survey import survey
 from .trier import Trier
 
 EXPLAIN_SECONDS = 5.0
@@ -15,7 +19,7 @@ EXPLAIN_SECONDS = 5.0
 CHECKABLE_WORK = 1 << 20
 
 
-def diagnose(lab: Lab, finding: Finding, budget: float) -> Finding:
+def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) -> Finding:
     """A copy of the finding, with what it depends on, the cases that it covers and its source lines."""
     started, inquiry = time.monotonic(), finding.inquiry
     assert inquiry
@@ -29,13 +33,20 @@ def diagnose(lab: Lab, finding: Finding, budget: float) -> Finding:
         fresh=inquiry.fresh,
         twice=inquiry.twice,
         attempts=inquiry.attempts,
+        others=[other for other in known if other.id != finding.id],
     )
     explanation = Explanation(lab.target, reproducer.trial, trier)
     regions = explanation.regions(rare=inquiry.rare_values)
     checked = _on_oclgrind(lab, finding, reproducer.trial)
+    kinds, signature = {*finding.kinds, *(symptom.kind for symptom in checked)}, finding.signature
+    if signature:
+        signature = survey(lab, reproducer.trial, signature, trier.belongs_to_others)
+        signature |= of_symptoms(Outcome("judged", checked))
+        kinds |= signature.marks.keys()
     return dataclasses.replace(
         finding,
-        kinds=sorted({*finding.kinds, *(symptom.kind for symptom in checked)}, key=KINDS.index),
+        kinds=sorted(kinds, key=KINDS.index),
+        signature=signature,
         symptoms=finding.symptoms + checked,
         explanation=explanation.lines(),
         regions=regions + [region for region in finding.regions if region not in regions],
@@ -53,4 +64,4 @@ def _on_oclgrind(lab: Lab, finding: Finding, trial: Trial) -> list[Symptom]:
     if not (cheap and raw and lab.target.tensors != "numpy" and devices.checker()):
         return []
     conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)
-    return lab.run(dataclasses.replace(trial, mode="oclgrind"), conditions).symptoms
+    return lab.faithful.run(dataclasses.replace(trial, mode="oclgrind"), conditions).symptoms

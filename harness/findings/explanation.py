@@ -18,6 +18,7 @@ from .trier import Answer, OutOfTime, Trier
 MOST_BUILDS = 16
 # No variation costs more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 23
+LONGEST_PERIOD = 32
 SMALLER_STYLES = ("uniform", "tiny")
 
 
@@ -140,6 +141,7 @@ class Explanation:
             at_least=raised_fields(space, case),
             at_most={} if rare else dict(self._ends()),
             rare_values=rare,
+            passes_every={} if rare else dict(self._periods()),
             passes={name: values for name, values in passes.items() if values},
             passing_styles=[]
             if simplest
@@ -148,7 +150,7 @@ class Explanation:
         )
         features = {name: values for name, values in region.passes.items() if name not in space.plan.partners}
         features = {n: values for n, values in features.items() if n not in space.plan.partners.values()}
-        mirrored = dataclasses.replace(region, at_most={}, passes=features)
+        mirrored = dataclasses.replace(region, at_most={}, passes=features, passes_every={})
         return [
             region,
             *(dataclasses.replace(mirrored, at_least=raised_fields(space, i)) for i in self._images),
@@ -162,3 +164,17 @@ class Explanation:
             later = [value for value in results if value > last]
             if len(later) >= 10 and max(later) >= 2 * last and name not in self._space.plan.partners.values():
                 yield name, last
+
+    def _periods(self) -> Iterator[tuple[str, list[int]]]:
+        """A fault in the code for a remainder passes at every multiple, and so says nothing of those."""
+        for name, own in raised_fields(self._space, self._trial.case).items():
+            results = {value: failed for value, failed in self._fields[name].items() if value >= own}
+            for period in range(2, LONGEST_PERIOD + 1):
+                failing, passing = (
+                    [value % period for value, failed in results.items() if failed == side]
+                    for side in (True, False)
+                )
+                twice = sorted({rest for rest in passing if passing.count(rest) > 1})
+                if twice and len(set(failing)) < len(failing) and set(failing).isdisjoint(passing):
+                    yield name, [period, *twice]
+                    break

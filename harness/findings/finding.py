@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..runtime.trial import Symptom, Trial
 from ..strategies.space import Space
 from .regions import Known, Region
+from .signature import Signature
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,11 @@ class Reproducer:
     trial: Trial
     before: tuple[Trial, ...] = ()
     repeats: int = 1
+
+    @property
+    def steady(self) -> bool:
+        """Whether the case fails every time, by itself."""
+        return not self.before and self.repeats == 1
 
     def parsed(self, space: Space) -> "Reproducer":
         """With its cases checked and completed: it may be from a run when the operator had fewer fields."""
@@ -39,7 +45,7 @@ class Inquiry:
 class Finding:
     """`kinds` holds every way in which the fault showed. `devices` says, for each, if it "fails" or "passes".
 
-    A finding has an `inquiry` until it is explained.
+    A finding has an `inquiry` until it is explained. A `rate` of 0 marks one that only the search has seen.
     """
 
     kind: str
@@ -57,6 +63,7 @@ class Finding:
     inquiry: Inquiry | None = None
     explain_seconds: float = 0.0
     devices: dict[str, str] = field(default_factory=dict)
+    signature: Signature | None = None
     # The rest is filled in by the run that records it.
     id: str = ""
     platform: str = ""
@@ -67,7 +74,9 @@ class Finding:
 
     @property
     def known(self) -> Known:
-        return Known(self.id, frozenset(self.kinds), self.reproducer.trial, tuple(self.regions), self.shrunk)
+        signature = self.signature and self.signature | Signature({kind: [] for kind in self.kinds})
+        trial, regions = self.reproducer.trial, tuple(self.regions)
+        return Known(self.id, frozenset(self.kinds), trial, regions, self.shrunk, signature)
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -79,6 +88,7 @@ class Finding:
             "reproducer": Reproducer(Trial(**trial), tuple(Trial(**each) for each in before), repeats),
             "symptoms": [Symptom(**symptom) for symptom in data["symptoms"]],
             "regions": [Region(**region) for region in data["regions"]],
+            "signature": Signature(**data["signature"]) if data.get("signature") else None,
             "inquiry": Inquiry(**data["inquiry"]) if data.get("inquiry") else None,
         }
         return cls(**data | parts)
@@ -93,8 +103,9 @@ class Sighting:
     history: list[Trial]
     seed: int
     after_s: float
+    text: str = ""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Sighting":
         trial, *history = (Trial(**each) for each in (data["trial"], *data["history"]))
-        return cls(trial, data["kinds"], history, data["seed"], data["after_s"])
+        return cls(trial, data["kinds"], history, data["seed"], data["after_s"], data.get("text", ""))

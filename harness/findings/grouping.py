@@ -1,20 +1,24 @@
 """Decides whether a newly shrunk failure is a known finding in another form.
 
-The kernel is a black box, so these are heuristics. A failure that is wrongly grouped is not lost: it is
-found again once the finding that it joined is fixed.
+The kernel is a black box, so these are heuristics. A failure that is wrongly grouped is found again once
+the finding that it joined is fixed.
 """
 
 import dataclasses
 import math
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 
 from ..runtime.trial import FATAL_KINDS, Outcome, Trial
 from ..strategies.plan import Fields
+from ..strategies.space import Space
 from ..targets.target import Target
 from .explanation import raised_fields
-from .regions import Known, Region
+from .regions import Known, Region, joint_signature
 from .shrinker import traded
+from .signature import Signature
+from .survey import neighbours
 from .trier import OutOfTime, Trier
 
 # Below this many elements, two cases of about the same size are no sign of an index that overflows.
@@ -22,12 +26,19 @@ OVERFLOW_ELEMENTS = 128
 
 
 def duplicate_of(
-    target: Target, trial: Trial, outcome: Outcome, known: Sequence[Known], trier: Trier, *, rare: bool
+    target: Target,
+    trial: Trial,
+    outcome: Outcome,
+    seen: Signature,
+    known: Sequence[Known],
+    trier: Trier,
+    *,
+    rare: bool,
 ) -> tuple[Known, Region] | None:
     """The finding that the minimal `trial` belongs to, and the region to add to it."""
     own = raised_fields(target.space, trial.case)
     for finding in known:
-        if not _compatible(outcome, finding):
+        if not _compatible(outcome, finding) or not same_fault(target, trial, seen, [finding], trier):
             continue
         first = finding.regions[0] if finding.regions else Region()
         # What the finding was seen not to depend on still holds, except where this case says otherwise.
@@ -48,6 +59,52 @@ def duplicate_of(
         if elements := _same_overflow(target, trial, finding, trier):
             return finding, dataclasses.replace(region, at_least={}, elements=elements)
     return None
+
+
+def same_fault(target: Target, trial: Trial, seen: Signature, known: Sequence[Known], trier: Trier) -> bool:
+    """Whether the findings explain a minimal case, though it may show in a way that they were not seen to."""
+    usual = joint_signature(known)
+    if usual is None or not usual.misses(seen):
+        return True
+    space, case = target.space, trial.case
+    for finding in known:
+        # This very case was tried when the finding was made, and it showed nothing of the sort then.
+        ours, theirs = finding.signature, finding.trial
+        if ours and ours.platform == seen.platform and trial.mode == theirs.mode:
+            around = neighbours(space, theirs.case) if ours.surveyed else ()
+            if bool(trial.spacing) == bool(theirs.spacing) and (case == theirs.case or case in around):
+                return False
+    far = [name for name, value in raised_fields(space, case).items() if value > _next_to(space, name, known)]
+    if "build-error" in seen.marks and usual.platform == seen.platform:
+        return _same_errors(seen.marks["build-error"], usual.marks.get("build-error", []), near=not far)
+    return not any(_starts_at(target, trial, name, usual, trier) for name in far)
+
+
+def _next_to(space: Space, name: str, known: Sequence[Known]) -> int:
+    """A step above what the findings need. One more tap or channel often changes how the same fault shows."""
+    needs = [space.domains[name].floor, *(finding.trial.case[name] for finding in known)]
+    needs += [region.at_least.get(name, 0) for finding in known for region in finding.regions]
+    values = space.domains[name].values or ()
+    return int(values[min(bisect_right(values, max(needs)), len(values) - 1)])
+
+
+def _starts_at(target: Target, trial: Trial, name: str, usual: Signature, trier: Trier) -> bool:
+    """A second fault sets in at once. The same fault grows with the size."""
+    values = target.space.domains[name].values or ()
+    fields = target.space.changed(trial.case, {name: values[bisect_left(values, trial.case[name]) - 1]})
+    if fields is None:
+        return True
+    lower = trial.but(case=fields)
+    return not usual.misses(trier.portrait(lower, trier.run(lower)), slack=False)
+
+
+def _same_errors(errors: Sequence[str], known: Sequence[str], *, near: bool) -> bool:
+    """One mistake gives other messages on its line for other defines, and its message on other lines."""
+    messages, lines = ({error.partition(" | ")[part] for error in known} for part in (0, 2))
+    return any(error in known for error in errors) and all(
+        (line and line in lines) or (near and message in messages)
+        for message, _, line in (error.partition(" | ") for error in errors if error not in known)
+    )
 
 
 def _compatible(outcome: Outcome, finding: Known) -> bool:

@@ -1,11 +1,14 @@
-"""The cases that a finding accounts for. The search steps round them and goes on to the next fault."""
+"""The cases that a finding accounts for. A failure there is a new one only if it shows in another way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 from ..oracles import Case
-from ..runtime.trial import Trial
+from ..runtime.trial import Outcome, Trial
+from ..targets.target import Target
+from .signature import Signature, glimpse, portray
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class Region:
     at_least: the fields that are above their floors in the minimal case.
     at_most: the fields at which the failure was seen to end, and not to come back.
     passes: values of a field at which the minimal case passes.
+    passes_every: for a field, a period and the remainders at which the minimal case passes.
     rare_values: ordinary values seldom show the failure, so its minimal case is partly luck.
     """
 
@@ -25,6 +29,7 @@ class Region:
     needs_spacing: bool = False
     elements: int = 0
     rare_values: bool = False
+    passes_every: dict[str, list[int]] = field(default_factory=dict)
 
     def covers(self, trial: Trial, case: Case) -> bool:
         fields = trial.case
@@ -32,6 +37,7 @@ class Region:
             all(fields.get(name, least) >= least for name, least in self.at_least.items())
             and all(fields.get(name, most) <= most for name, most in self.at_most.items())
             and not any(fields.get(name) in values for name, values in self.passes.items())
+            and not any(fields.get(n, 0) % every[0] in every[1:] for n, every in self.passes_every.items())
             and trial.values not in self.passing_styles
             and not (self.needs_spacing and not trial.spacing)
             and (not self.elements or case.elements() >= self.elements)
@@ -40,13 +46,14 @@ class Region:
 
 @dataclass(frozen=True)
 class Known:
-    """The part of a finding that the search needs."""
+    """The part of a finding that the search needs. Without a `signature`, it accounts for any failure of its kinds."""
 
     id: str
     kinds: frozenset[str]
     trial: Trial
     regions: Sequence[Region]
     shrunk: bool = True
+    signature: Signature | None = None
 
     def covers(self, trial: Trial, case: Case) -> bool:
         return any(region.covers(trial, case) for region in self.regions)
@@ -55,3 +62,32 @@ class Known:
 def uncovered(kinds: list[str], trial: Trial, case: Case, known: Sequence[Known]) -> list[str]:
     """The kinds of symptom that no known finding accounts for."""
     return [kind for kind in kinds if not any(kind in k.kinds and k.covers(trial, case) for k in known)]
+
+
+def accounting(kinds: list[str], trial: Trial, case: Case, known: Sequence[Known]) -> list[Known]:
+    """The findings that together cover every one of the kinds on this case, if there are such."""
+    covering = [k for k in known if k.kinds.intersection(kinds) and k.covers(trial, case)]
+    return [] if uncovered(kinds, trial, case, covering) else covering
+
+
+def joint_signature(known: Sequence[Known]) -> Signature | None:
+    signatures = [k.signature for k in known if k.signature]
+    return reduce(Signature.__or__, signatures) if len(signatures) == len(known) else None
+
+
+def news(
+    target: Target,
+    trial: Trial,
+    case: Case,
+    outcome: Outcome,
+    known: Sequence[Known],
+    run: Callable[[Trial], Outcome],
+) -> list[str]:
+    """The kinds of symptom that no known finding explains, by its cases and by how it shows."""
+    covering = accounting(outcome.kinds, trial, case, known)
+    if not covering:
+        return uncovered(outcome.kinds, trial, case, known)
+    usual, seen = joint_signature(covering), glimpse(outcome)
+    if usual is None or (seen.forms and not usual.misses(seen)):
+        return []
+    return outcome.kinds if usual.misses(portray(target, trial, outcome, run)) else []

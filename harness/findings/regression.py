@@ -4,6 +4,7 @@ import ast
 import codecs
 import dataclasses
 import hashlib
+import itertools
 import os
 import pprint
 import re
@@ -23,12 +24,17 @@ from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..targets.target import Target
 from . import saved
-from .finding import Finding
+from .finding import Finding, Reproducer
 from .regions import Region
 
 # Inputs up to this many elements are written out as numbers. Larger ones come from the recipe.
 MOST_NUMBERS = 256
 WIDTH = 88
+MOST_FULL_LAUNCHES = 4
+
+
+class _Line(dict[str, Any]):
+    """Written on one line."""
 
 
 def project_root(start: Path, default: Path | None = None) -> Path:
@@ -41,13 +47,14 @@ def _slug(text: str) -> str:
     return re.sub(r"\W", "_", text, flags=re.ASCII)[:60]
 
 
-def identify(ref: TargetRef, finding: Finding, folder: Path, label: str = "") -> str:
-    """The same for the same target, kind and minimal case. A later release's new fields leave it as it is."""
+def identify(ref: TargetRef, finding: Finding, folder: Path, label: str = "", symptoms: str = "") -> str:
+    """The same for the same target, kind, minimal case and `symptoms`. A later release's new fields leave it as it is."""
     rules = ref.load().space.rules
     case = {
         name: value for name, value in finding.reproducer.trial.case.items() if value != rules[name].default
     }
     mark = hashlib.sha256(repr((ref.relative_to(folder), finding.kind, sorted(case.items()))).encode())
+    mark.update(symptoms.encode())
     return f"{_slug(label or ref.name)}_{_slug(finding.kind)}_{mark.hexdigest()[:6]}"
 
 
@@ -60,9 +67,26 @@ def _numbers(array: Array) -> Any:
     return float(str(array[()])) if np.isfinite(array) else str(array[()])
 
 
+def _recipe(trial: Trial) -> dict[str, Any]:
+    usual = vars(Trial({})) | {"values": None, "seed": None}
+    return {key: value for key, value in vars(trial).items() if value != usual[key]}
+
+
+def _history(target: Target, reproducer: Reproducer) -> list[Any]:
+    """A long history takes a line for each launch, with the fields in which it differs from the failing case."""
+    if len(reproducer.before) <= MOST_FULL_LAUNCHES:
+        return [_trial_data(target, trial) for trial in reproducer.before]
+    lines = []
+    for trial, same in itertools.groupby(reproducer.before):
+        changes = {name: value for name, value in trial.case.items() if value != reproducer.trial.case[name]}
+        times = len(list(same))
+        rest = {key: value for key, value in _recipe(trial).items() if key != "case"}
+        lines.append(_Line({"changes": changes} | rest | ({"times": times} if times > 1 else {})))
+    return lines
+
+
 def _trial_data(target: Target, trial: Trial) -> dict[str, Any]:
-    usual = dataclasses.asdict(Trial({})) | {"values": None, "seed": None}
-    data = {key: value for key, value in dataclasses.asdict(trial).items() if value != usual[key]}
+    data = _recipe(trial)
     case = target.operator.case_type(**trial.case)
     output = next(spec for spec in case.outputs().values() if spec)
     inputs = make_inputs(case, storing(target.numerics_for(case), output.dtype), trial)
@@ -75,7 +99,7 @@ def _trial_data(target: Target, trial: Trial) -> dict[str, Any]:
 def _lines(value: Any, indent: str, lead: str = "", end: str = ",") -> Iterator[str]:
     """Python source for plain data: a line for each entry of a dict, and numbers packed."""
     inner = indent + "    "
-    if isinstance(value, dict) and value:
+    if type(value) is dict and value:
         yield f"{indent}{lead}{{"
         for key, entry in value.items():
             yield from _lines(entry, inner, f"{key!r}: ")
@@ -101,18 +125,22 @@ def _comment(text: str) -> list[str]:
 
 def render(ref: TargetRef, finding: Finding, folder: Path) -> str:
     target, reproducer, blank = ref.load(), finding.reproducer, dataclasses.asdict(Region())
-    data = {"format": saved.FORMAT, "target": ref.relative_to(folder), "kind": finding.kind}
+    data: dict[str, Any] = {"format": saved.FORMAT, "target": ref.relative_to(folder), "kind": finding.kind}
     data |= _trial_data(target, reproducer.trial)
     if reproducer.before:
-        data["before"] = [_trial_data(target, trial) for trial in reproducer.before]
+        data["before"] = _history(target, reproducer)
     if reproducer.repeats > 1:
         data["repeats"] = reproducer.repeats
     regions = [
         {k: v for k, v in dataclasses.asdict(region).items() if v != blank[k]} for region in finding.regions
     ]
     data["covers"] = {"kinds": finding.kinds, "regions": regions}
+    if finding.signature:
+        signature = {key: value for key, value in vars(finding.signature).items() if value}
+        data["covers"]["signature"] = signature
     remarks = [f"{ref.name}: {finding.kind}", finding.described, *finding.explanation]
-    remarks += [f"It failed in {finding.rate:.0%} of its runs."] * (finding.rate < 1)
+    remarks += [f"It failed in {finding.rate:.0%} of its runs."] * (0 < finding.rate < 1)
+    remarks += ["The search met it twice, but this history did not bring it back."] * (not finding.rate)
     return "\n".join(
         [
             '"""A regression test that kerneldiff wrote. It fails while the fault stands."""',

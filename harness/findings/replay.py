@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import KernelFailure
+from ..durations import parse_duration
+from ..errors import KernelFailure, Untestable
 from ..reports.text import failure_message
 from ..runtime.trial import Outcome
 from ..strategies import UsageError
@@ -15,11 +16,13 @@ from .finding import Finding, Reproducer
 
 # The pytest plugin puts its --kerneldiff-timeout here.
 TIMEOUT_VARIABLE = "KERNELDIFF_TIMEOUT"
+# The pytest plugin knows a declined regression by these words, and warns of it.
+DECLINED = "this regression protects nothing, as its case was not judged"
 
 
 def replay(lab: Lab, reproducer: Reproducer) -> Finding | Outcome:
-    """A finding if the case fails. Otherwise the outcome, whose status says whether it was judged."""
-    outcome = lab.examine(reproducer.trial, reproducer.before, reproducer.repeats)
+    """A finding if the case fails on the user's own build. Otherwise the outcome, which may not be judged."""
+    outcome = lab.faithful.examine(reproducer.trial, reproducer.before, reproducer.repeats)
     if not outcome.symptoms:
         return outcome
     described = lab.target.operator.case_type(**reproducer.trial.case).describe()
@@ -32,14 +35,25 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
     import pytest
 
     __tracebackhide__ = True
-    timeout = float(os.environ.get(TIMEOUT_VARIABLE) or DEFAULT_TIMEOUT)
     try:
+        timeout = _timeout()
         case = saved.parse(regression, Path(file))
         result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
     except UsageError as error:
         raise error.with_traceback(None) from None  # the message says it all
+    except Untestable as reason:
+        pytest.skip(f"could not test here: {reason}")
     if isinstance(result, Finding):
         result.regression = os.fspath(file)
         raise KernelFailure(failure_message(case.ref.name, result))
+    if result.untestable:
+        pytest.skip(f"could not test here: {result.reason}")
     if result.status != "judged":
-        pytest.skip(f"the case was not judged: {result.reason}")
+        pytest.skip(f"{DECLINED}: {result.reason}")
+
+
+def _timeout() -> float:
+    try:
+        return parse_duration(os.environ.get(TIMEOUT_VARIABLE) or str(DEFAULT_TIMEOUT))
+    except ValueError as error:
+        raise UsageError(f"{TIMEOUT_VARIABLE}: {error}") from None

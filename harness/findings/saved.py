@@ -2,7 +2,7 @@
 
 import ast
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,17 @@ from typing import Any
 from ..runtime.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..strategies import UsageError
 from ..strategies.limits import unknown
+from ..strategies.space import Space
 from ..strategies.values import SPECIAL_STYLES, STYLES
 from ..targets.loading import TargetRef, resolve
 from .finding import Reproducer
 from .regions import Region
+from .signature import Signature
 
-FORMAT = 1
+FORMAT = 2
 MAX_FILE_BYTES = 16 << 20
 MOST_REPEATS = 100_000
+MOST_EARLIER_LAUNCHES = 10_000
 _TRIAL_KEYS: dict[str, type] = {
     "case": dict,
     "values": str,
@@ -52,6 +55,7 @@ class Saved:
     kind: str
     kinds: list[str]
     regions: list[Region]
+    signature: Signature | None
 
 
 def read(path: Path) -> dict[str, Any]:
@@ -120,24 +124,53 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
     _check(data, _KEYS, ("case",) if ref else ("target", "case"))
     ref = ref or one_target(data["target"], folder)
     space = ref.load().space
-    for earlier in data.get("before", ()):
-        _check(earlier, _TRIAL_KEYS, ("case",))
-    for part in (data, *data.get("before", ())):
-        for name, values in part.get("tensors", {}).items():
-            _check_numbers(name, values)
-    trial, *before = (
-        Trial(**{key: part[key] for key in _TRIAL_KEYS if key in part}).but(case=space.parse(part["case"]))
-        for part in (data, *data.get("before", ()))
-    )
+    trial = _trial(data, space)
+    before = _history(data.get("before", ()), trial, space)
     if not 1 <= (repeats := data.get("repeats", 1)) <= MOST_REPEATS:
         raise UsageError(f"'repeats' must lie in 1..{MOST_REPEATS}.")
     covers = data.get("covers", {})
-    _check(covers, {"kinds": list, "regions": list}, ())
+    _check(covers, {"kinds": list, "regions": list, "signature": dict}, ())
     for kind in covers.get("kinds", ()):
         _check({"kind": kind}, _KEYS, ())
     regions = [_region(each) for each in covers.get("regions", ())]
+    signature = _signature(covers["signature"]) if "signature" in covers else None
     reproducer = Reproducer(trial, tuple(before), repeats)
-    return Saved(ref, reproducer, data.get("kind", ""), covers.get("kinds", []), regions)
+    return Saved(ref, reproducer, data.get("kind", ""), covers.get("kinds", []), regions, signature)
+
+
+def _trial(data: Mapping[str, Any], space: Space) -> Trial:
+    for name, values in data.get("tensors", {}).items():
+        _check_numbers(name, values)
+    return Trial(**{key: data[key] for key in _TRIAL_KEYS if key in data}).but(case=space.parse(data["case"]))
+
+
+def _history(entries: Sequence[Any], last: Trial, space: Space) -> list[Trial]:
+    too_many = UsageError(f"'before' holds more than the limit of {MOST_EARLIER_LAUNCHES:,} launches.")
+    if len(entries) > MOST_EARLIER_LAUNCHES:
+        raise too_many
+    history: list[Trial] = []
+    for entry in entries:
+        relative = isinstance(entry, Mapping) and "changes" in entry
+        _check(entry, _TRIAL_KEYS | {"changes": dict, "times": int}, () if relative else ("case",))
+        if len(history) + entry.get("times", 1) > MOST_EARLIER_LAUNCHES:
+            raise too_many
+        whole = {"case": last.case | entry["changes"], **entry} if relative else entry
+        history += [_trial(whole, space)] * entry.get("times", 1)
+    return history
+
+
+def _lists_of(kind: type, entries: Any, what: str, least: int = 0) -> None:
+    for entry in entries:
+        if type(entry) is not list or len(entry) < least or not all(type(value) is kind for value in entry):
+            raise UsageError(f"{what!r} must hold lists of {'whole numbers' if kind is int else 'strings'}.")
+
+
+def _signature(data: Any) -> Signature:
+    _check(data, {key: type(blank) for key, blank in vars(Signature()).items()}, ())
+    signature = Signature(**data)
+    _lists_of(str, [signature.forms, *signature.marks.values()], "signature")
+    _lists_of(int, signature.reach.values(), "reach", 3)
+    return signature
 
 
 def _region(data: Any) -> Region:
@@ -145,6 +178,9 @@ def _region(data: Any) -> Region:
     for key, kind in (("at_least", int), ("at_most", int), ("passes", list)):
         if not all(type(value) is kind for value in data.get(key, {}).values()):
             raise UsageError(f"Each entry of {key!r} must be a {'whole number' if kind is int else 'list'}.")
+    _lists_of(int, data.get("passes_every", {}).values(), "passes_every", 2)
+    if any(every[0] < 1 for every in data.get("passes_every", {}).values()):
+        raise UsageError("Each period in 'passes_every' must be at least 1.")
     return Region(**data)
 
 

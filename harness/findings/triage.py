@@ -1,89 +1,142 @@
 """Takes a sighting through confirmation, shrinking and grouping."""
 
 import dataclasses
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
-from ..runtime.trial import FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
-from ..workers.lab import Lab
-from .confirmation import Confirmed, NeedsAlignment, confirm
+from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
+from ..search.order import SMALL_WORK
+from ..workers.lab import SHORT_LIBRARY_LIMIT, SHORT_LIMIT, Lab
+from .confirmation import SHORT_HISTORY, STEADY_RUNS, SURENESS, Confirmed, NeedsAlignment, confirm
 from .finding import Finding, Inquiry, Reproducer, Sighting
-from .grouping import duplicate_of
-from .regions import Known, Region, uncovered
+from .grouping import duplicate_of, same_fault
+from .regions import Known, Region, accounting, joint_signature, uncovered
 from .shrinker import Shrinker
+from .signature import Signature
 from .trier import Answer, Trier
 
 SHRINK_SECONDS = 30.0
 GROUP_SECONDS = 5.0
-# A hang is shrunk under a limit that a small case never needs. A library may compile in any call.
-SHORT_LIMIT, SHORT_LIBRARY_LIMIT = 0.25, 2.0
-SMALL_WORK = 1 << 17
+# The user's own build runs on every core, where a race that always showed on one may seldom show.
+OWN_BUILD_TRIES, OWN_BUILD_SECONDS = 100, 3.0
 
 
 @dataclass(frozen=True)
 class Duplicate:
+    """A known finding in another form: on cases that it did not cover, or with a signature that it lacked."""
+
     id: str
     kinds: list[str]
-    region: Region
-    note: str
+    region: Region | None
+    signature: Signature
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class Dismissed:
-    """No fault after all: the kernel "needs alignment", is "slow", or the failure is "unconfirmed"."""
+    """No new fault after all. "our settings" is a failure that the user's own build does not have."""
 
-    why: str
+    why: Literal["needs alignment", "slow", "known", "our settings", "unconfirmed"]
 
 
 Verdict = Finding | Duplicate | Dismissed
 
 
+@dataclass
+class Reduced:
+    """A shrunk failure, and what it gave on the user's own build."""
+
+    reproducer: Reproducer
+    shrunk: bool
+    trier: Trier
+    rate: float
+    outcome: Outcome
+
+    @property
+    def shown(self) -> frozenset[str]:
+        return _shown(self.trier, self.outcome)
+
+
 def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float = SHRINK_SECONDS) -> Verdict:
-    started = time.monotonic()
+    started, case = time.monotonic(), lab.target.operator.case_type(**sighting.trial.case)
+    # If these cover the case, only a failure that is unlike theirs is of interest.
+    covering = accounting(sighting.kinds, sighting.trial, case, known)
+    unlike, others = joint_signature(covering) if covering else None, [k for k in known if k not in covering]
+    if covering and unlike is None:
+        return Dismissed("known")
     try:
-        confirmed = _suspected_hang(lab, sighting) if "hang" in sighting.kinds else confirm(lab, sighting)
+        hang = "hang" in sighting.kinds
+        confirmed = _suspected_hang(lab, sighting, unlike) if hang else confirm(lab, sighting, unlike)
     except NeedsAlignment:
         return Dismissed("needs alignment")
     if confirmed is None:
-        return Dismissed("unconfirmed")
-    trier = confirmed.trier
-    trier.deadline = time.monotonic() + budget
-    original = Reproducer(confirmed.trial, trier.earlier(confirmed.trial), confirmed.repeats)
-    reproducer, shrunk = _shrink(lab, confirmed, known)
-    outcome = _examine(lab, reproducer, trier)
-    if not _shown(trier, outcome) and reproducer != original:
-        reproducer, shrunk, trier.before = original, False, original.before
-        outcome = _examine(lab, reproducer, trier)
-    if shrunk and _shown(trier, outcome) and (stray := _stray_access(lab, reproducer, trier, outcome, known)):
-        smaller, finished = _shrink(lab, stray, known)
-        if _shown(stray.trier, result := _examine(lab, smaller, stray.trier)):
-            reproducer, shrunk, trier, outcome = smaller, finished, stray.trier, result
-    if not _shown(trier, outcome):
-        if "hang" in trier.kinds:
+        return Dismissed("known" if covering else "unconfirmed")
+    confirmed.trier.deadline = time.monotonic() + budget
+    reduced = _reduce(confirmed, others)
+    if not reduced.shown:
+        if hang:
             return Dismissed("needs alignment" if _hangs_misaligned(lab, sighting) else "slow")
-        return Dismissed("unconfirmed")
-    trial, described = reproducer.trial, lab.target.operator.case_type(**reproducer.trial.case).describe()
-    trier.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
-    rare, kinds = (
-        trier.needs_rare_values(trial),
-        sorted({*outcome.kinds, *_shown(trier, outcome)}, key=KINDS.index),
-    )
-    if twin := duplicate_of(lab.target, trial, outcome, known, trier, rare=rare):
+        ours = reduced.reproducer.steady and lab.is_tuned(confirmed.trial.mode)
+        return Dismissed("our settings" if ours and confirmed.trier.shows(confirmed.trial) else "unconfirmed")
+    reduced.trier.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
+    verdict = _group(lab, sighting, reduced, covering, others)
+    if isinstance(verdict, Finding):
+        verdict.shrink_seconds = time.monotonic() - started
+    return verdict
+
+
+def _reduce(confirmed: Confirmed, known: Sequence[Known]) -> Reduced:
+    """Shrink on the build that the search runs. The verdict is on the user's own."""
+    trier, lab = confirmed.trier, confirmed.trier.lab
+    original = Reproducer(confirmed.trial, trier.earlier(confirmed.trial), confirmed.repeats)
+    reduced = _examine(*_shrink(confirmed, known), trier, confirmed.rate)
+    if not reduced.shown and reduced.reproducer != original:
+        trier.before = original.before
+        reduced = _examine(original, False, trier, confirmed.rate)
+        if reduced.shown and reduced.reproducer.steady and lab.is_tuned(original.trial.mode):
+            # Shrinking slipped into a failure that our settings cause.
+            faithful = dataclasses.replace(trier, lab=lab.faithful)
+            smaller = _examine(*_shrink(Confirmed(original.trial, faithful), known), faithful, 1.0)
+            reduced = smaller if smaller.shown else reduced
+    if reduced.shrunk and reduced.shown and (stray := _stray_access(reduced, known)):
+        smaller = _examine(*_shrink(stray, known), stray.trier, 1.0)
+        reduced = smaller if smaller.shown else reduced
+    return reduced
+
+
+def _group(
+    lab: Lab, sighting: Sighting, reduced: Reduced, covering: Sequence[Known], others: Sequence[Known]
+) -> Verdict:
+    target, trier, outcome, trial = lab.target, reduced.trier, reduced.outcome, reduced.reproducer.trial
+    described, rare = target.operator.case_type(**trial.case).describe(), trier.needs_rare_values(trial)
+    kinds = sorted({*outcome.kinds, *reduced.shown}, key=KINDS.index)
+    # A failure that comes and goes has no one way of showing.
+    seen = trier.portrait(trial, outcome) if reduced.reproducer.steady else Signature()
+    seen, notes = dataclasses.replace(seen, platform=lab.info.platform), outcome.notes
+    if trier.unlike:
+        if same_fault(target, trial, seen, covering, trier):
+            return Duplicate(covering[0].id, kinds, None, seen)
+        names, news = " and ".join(k.id for k in covering), "; ".join(trier.unlike.misses(seen))
+        notes = [f"It is unlike {names}, which covers this case. New: {news}.", *notes]
+    if twin := duplicate_of(target, trial, outcome, seen, others, trier, rare=rare):
         new = [kind for kind in outcome.kinds if kind not in twin[0].kinds]
         note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
         # The sighting's own values must be accounted for too, or the search would meet it again.
         styles = [style for style in twin[1].passing_styles if style != sighting.trial.values]
-        return Duplicate(twin[0].id, kinds, dataclasses.replace(twin[1], passing_styles=styles), note)
-    finding = Finding(outcome.kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms)
-    finding.notes, finding.rate, finding.shrunk = outcome.notes, confirmed.rate, shrunk
-    finding.devices = {lab.info.label: "fails"}
-    if confirmed.rate < 1 and finding.kind in VALUE_KINDS:
+        return Duplicate(twin[0].id, kinds, dataclasses.replace(twin[1], passing_styles=styles), seen, note)
+    finding = Finding(
+        outcome.kinds[0], kinds, reduced.reproducer, described, lab.info.label, outcome.symptoms
+    )
+    finding.notes, finding.rate, finding.shrunk = notes, reduced.rate, reduced.shrunk
+    finding.devices, finding.signature = {lab.info.label: "fails"}, seen if seen.marks else None
+    if reduced.rate < 1 and finding.kind in VALUE_KINDS:
         finding.kind = "nondeterministic"
     finding.inquiry = Inquiry(
         sorted(trier.kinds), trier.timeout, trier.fresh, trier.twice, trier.attempts, rare
     )
-    finding.shrink_seconds = time.monotonic() - started
     return finding
 
 
@@ -92,26 +145,23 @@ def _shown(trier: Trier, outcome: Outcome) -> frozenset[str]:
     return trier.kinds & {*outcome.kinds, *(VALUE_KINDS if "wrong-value" in outcome.kinds else ())}
 
 
-def _stray_access(
-    lab: Lab, reproducer: Reproducer, trier: Trier, outcome: Outcome, known: Sequence[Known]
-) -> Confirmed | None:
+def _stray_access(reduced: Reduced, known: Sequence[Known]) -> Confirmed | None:
     """A wrong value may prove to come from a stray access, which names the finding and may fit a smaller case."""
-    trial, kinds = reproducer.trial, ["out-of-bounds"]
-    hidden = (
-        outcome.kinds[:1] == kinds and trier.kinds <= VALUE_KINDS and not trier.fresh and trier.attempts == 1
-    )
+    trial, trier, lab, kinds = reduced.reproducer.trial, reduced.trier, reduced.trier.lab, ["out-of-bounds"]
+    hidden = reduced.outcome.kinds[:1] == kinds and trier.kinds <= VALUE_KINDS
+    hidden &= not trier.fresh and trier.attempts == 1
     if not (hidden and uncovered(kinds, trial, lab.target.operator.case_type(**trial.case), known)):
         return None
     other = dataclasses.replace(trier, kinds=frozenset(kinds))
     return next((Confirmed(placed, other) for placed in lab.placements(trial) if other.shows(placed)), None)
 
 
-def _suspected_hang(lab: Lab, sighting: Sighting) -> Confirmed:
+def _suspected_hang(lab: Lab, sighting: Sighting, unlike: Signature | None) -> Confirmed:
     """Waiting is costly, so a hang is confirmed only once it is small."""
     trial = sighting.trial.but(align=FULL_ALIGNMENT)
     library = lab.run(trial, Conditions(SHORT_LIMIT, frozenset(), warm_up=1.0)).status != "deferred"
     limit = min(lab.timeout, SHORT_LIBRARY_LIMIT if library else SHORT_LIMIT)
-    return Confirmed(trial, Trier(lab, frozenset({"hang"}), limit))
+    return Confirmed(trial, Trier(lab, frozenset({"hang"}), limit, unlike=unlike))
 
 
 def _hangs_misaligned(lab: Lab, sighting: Sighting) -> bool:
@@ -120,8 +170,10 @@ def _hangs_misaligned(lab: Lab, sighting: Sighting) -> bool:
     return small and trial.misaligned and "hang" in lab.run(trial).kinds
 
 
-def _shrink(lab: Lab, confirmed: Confirmed, known: Sequence[Known]) -> tuple[Reproducer, bool]:
-    target, trier = lab.target, confirmed.trier
+def _shrink(confirmed: Confirmed, known: Sequence[Known]) -> tuple[Reproducer, bool]:
+    target, trier = confirmed.trier.lab.target, confirmed.trier
+    if len(trier.before) > SHORT_HISTORY:
+        return Reproducer(confirmed.trial, tuple(trier.before)), False
 
     def covered(trial: Trial) -> bool:
         return not uncovered(list(trier.kinds), trial, target.operator.case_type(**trial.case), known)
@@ -142,9 +194,28 @@ def _shrink(lab: Lab, confirmed: Confirmed, known: Sequence[Known]) -> tuple[Rep
     return Reproducer(shrinker.best, trier.earlier(shrinker.best), confirmed.repeats), shrunk
 
 
-def _examine(lab: Lab, reproducer: Reproducer, trier: Trier) -> Outcome:
-    timeout = lab.timeout
+def _examine(reproducer: Reproducer, shrunk: bool, trier: Trier, rate: float) -> Reduced:
+    """Run it as its regression file will."""
+    lab, trial, timeout = trier.lab.faithful, reproducer.trial, trier.lab.timeout
     if "hang" in trier.kinds:
-        small = lab.target.operator.case_type(**reproducer.trial.case).work() <= SMALL_WORK
+        small = lab.target.operator.case_type(**trial.case).work() <= SMALL_WORK
         timeout = timeout * 1.2 + 1 if small else max(4 * timeout, 30)
-    return lab.examine(reproducer.trial, reproducer.before, reproducer.repeats, timeout)
+    outcome = lab.examine(trial, reproducer.before, reproducer.repeats, timeout)
+    reduced = Reduced(reproducer, shrunk, trier, rate, outcome)
+    threaded = lab.info.kind == "cpu" and trial.mode != "oclgrind"
+    if threaded and reproducer.steady and not trier.fresh and not trier.kinds & FATAL_KINDS:
+        _allow_for_threads(reduced, lab)
+    return reduced
+
+
+def _allow_for_threads(reduced: Reduced, lab: Lab) -> None:
+    """Give the failure the repeats that it needs if it comes and goes on the user's own build."""
+    trial, deadline = reduced.reproducer.trial, time.monotonic() + OWN_BUILD_SECONDS
+    trier, results = Trier(lab, reduced.trier.kinds, lab.timeout), [bool(reduced.shown)]
+    while len(results) < (STEADY_RUNS if all(results) else OWN_BUILD_TRIES) and time.monotonic() < deadline:
+        results.append(trier.shows(trial))
+    if any(results[1:]) and not all(results):
+        reduced.rate = sum(results) / len(results)
+        reduced.reproducer = Reproducer(trial, (), math.ceil(SURENESS / reduced.rate))
+        if not results[0]:
+            reduced.outcome = lab.examine(trial, (), reduced.reproducer.repeats)

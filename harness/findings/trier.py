@@ -7,15 +7,15 @@ from typing import Literal
 
 from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Trial
 from ..strategies import UsageError
-from ..workers.lab import Lab
+from ..workers.lab import WARM_UP, Lab
+from .regions import Known, news
+from .signature import Signature, portray
 
 # Cases up to this much work are so cheap that several sets of values are tried on each.
 CHEAP_WORK = 1 << 17
 # In a case of a few elements, a wrong value is easily right by chance.
 OTHER_SEEDS = (0, 1, 2, 3, 4, 5)
 ORDINARY_STYLES = ("integers", "uniform")
-# What a library's first call may take when the worker is replaced again and again.
-WARM_UP = 20.0
 
 Answer = Trial | Literal["passes", "needs a build", "cannot run"]
 
@@ -28,7 +28,8 @@ class OutOfTime(Exception):
 class Trier:
     """`fresh` replaces the worker for every run, which then starts with `before`.
 
-    `twice` runs each trial with other values first.
+    `twice` runs each trial with other values first. A failure that shows only what `unlike` does counts as a pass.
+    One that the `others` explain gives no answer.
     """
 
     lab: Lab
@@ -39,6 +40,8 @@ class Trier:
     fresh: bool = False
     twice: bool = False
     attempts: int = 1
+    unlike: Signature | None = None
+    others: Sequence[Known] = ()
     _answers: dict[str, Answer] = field(default_factory=dict, init=False)
 
     def run(self, trial: Trial, *, build: bool = True) -> Outcome:
@@ -56,7 +59,20 @@ class Trier:
         return (trial.but(seed=trial.seed + 1),) if self.twice else tuple(self.before)
 
     def shows(self, trial: Trial) -> bool:
-        return not self.kinds.isdisjoint(self.run(trial).kinds)
+        outcome = self.run(trial)
+        return not self.kinds.isdisjoint(outcome.kinds) and self._differs(trial, outcome)
+
+    def portrait(self, trial: Trial, outcome: Outcome) -> Signature:
+        return portray(self.lab.target, trial, outcome, self.lab.run)
+
+    def belongs_to_others(self, trial: Trial, outcome: Outcome) -> bool:
+        case = self.lab.target.operator.case_type(**trial.case)
+        return bool(self.others) and not news(
+            self.lab.target, trial, case, outcome, self.others, self.lab.run
+        )
+
+    def _differs(self, trial: Trial, outcome: Outcome) -> bool:
+        return self.unlike is None or bool(self.unlike.misses(self.portrait(trial, outcome)))
 
     def needs_rare_values(self, trial: Trial) -> bool:
         """Whether ordinary values seldom show the failure on this case."""
@@ -65,6 +81,7 @@ class Trier:
             self.kinds & FATAL_KINDS
             or self.fresh
             or self.attempts > 1
+            or self.unlike
             or not styles
             or not self._cheap(trial)
         ):
@@ -96,7 +113,9 @@ class Trier:
                 # The search reports the target's own exceptions when it meets them.
                 return "cannot run"
             if not self.kinds.isdisjoint(outcome.kinds):
-                return variant
+                if self.belongs_to_others(variant, outcome):
+                    return "cannot run"
+                return variant if self._differs(variant, outcome) else "passes"
             if outcome.status == "deferred":
                 return "needs a build"
             if outcome.status in ("unsupported", "failed"):

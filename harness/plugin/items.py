@@ -10,9 +10,10 @@ from ..campaign.campaign import Campaign, Listener
 from ..campaign.pools import Inline
 from ..campaign.settings import Entrant, Settings
 from ..campaign.store import Store
-from ..errors import NO_HALF, KernelFailure
+from ..errors import KernelFailure
 from ..findings.regression import project_root
 from ..reports.text import coverage, failure_message
+from ..search.order import STOPPED_BY_KNOWN
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..workers.lab import DEFAULT_TIMEOUT
@@ -89,10 +90,10 @@ class Search(pytest.Item):
             )
         if record.error:
             raise UsageError(f"{record.error}\nRepeat this run with --kerneldiff-seed={settings.seed}")
-        if record.findings and not record.skipped and not record.tally.cases:
+        if record.skipped == STOPPED_BY_KNOWN:
             pytest.xfail("a known finding stops every case")
-        if record.skipped == NO_HALF:
-            pytest.skip(NO_HALF)
+        if record.skipped in record.untestable:
+            pytest.skip(f"could not test here: {record.skipped}")
         if record.skipped:
             raise UsageError(f"{record.name} judged no case: {record.skipped}.")
 

@@ -48,6 +48,8 @@ def _target(record: Record, state: State) -> dict[str, Any]:
         "notes": record.notes,
         "closest_to_bound": tally.closeness,
         "checked_on_oclgrind": tally.checked_on_oclgrind,
+        "not_checked_on_oclgrind": record.unchecked,
+        "thin": record.thin,
         "kernel_hits": tally.kernels,
         "build_hits": tally.builds,
         "classes": tally.classes,

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ..campaign.record import Record
 from ..findings.finding import Finding
 from ..search.tally import Tally
 
@@ -23,14 +24,17 @@ def replay_command(finding: Finding, defect: str = "") -> str:
 def circumstances(finding: Finding) -> Iterator[str]:
     """What a reader should know beyond the case itself."""
     trial, before = finding.reproducer.trial, finding.reproducer.before
-    if finding.rate < 1:
+    if not finding.rate:
+        yield "The search met it twice. It did not come back on demand, so its regression test may pass."
+    elif finding.rate < 1:
         yield f"It comes and goes: it failed in {finding.rate:.0%} of its runs."
     if before:
-        yield f"It fails only after {len(before)} earlier launch{'es' * (len(before) > 1)}, kept with the case."
+        when = "fails only" if finding.rate else "came"
+        yield f"It {when} after {len(before):,} earlier launch{'es' * (len(before) > 1)}, kept with the case."
     if trial.mode == "oclgrind":
         yield "Oclgrind found it, as a checker. It does not show on the device below."
     if trial.mode == "specialised":
-        yield "It shows only when PoCL specialises the kernel for its local size."
+        yield "It shows only when PoCL specialises the kernel for its local size, or uses several threads."
     if not finding.shrunk:
         yield "Shrinking did not finish, so a smaller case may exist."
 
@@ -52,6 +56,14 @@ def failure_message(name: str, finding: Finding, defect: str = "") -> str:
         lines += [f"Regression: {shown(finding.regression)}", f"Replay: {replay_command(finding, defect)}"]
     status = f" ({finding.status})" * (finding.status != "failing")
     return f"{name}: {finding.kind}{status}\n" + textwrap.indent("\n".join(lines), "  ")
+
+
+def checked(record: Record) -> str:
+    """What Oclgrind did in the record's latest run."""
+    count = record.checked_in_last_run
+    if count or not record.unchecked:
+        return f"Oclgrind checked {count:,} further case{'s' * (count != 1)}"
+    return f"Oclgrind checked no further case: {record.unchecked}"
 
 
 def never_varied(tally: Tally) -> dict[str, object]:

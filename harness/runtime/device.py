@@ -4,7 +4,9 @@ import os
 import shlex
 import struct
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,9 @@ from ..errors import LaunchError
 from ..oracles.dtypes import Array
 from ..targets.storage import DENSE, Storage
 from ..workers.journal import Journal
-from . import guards
+from . import faults
 from .info import DeviceInfo
+from .local_memory import LIBRARY_BYTES, LocalPoison
 from .memory import Memory
 from .programs import Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
@@ -25,20 +28,28 @@ from .tensor import Role, Tensor
 from .trial import Conditions, Trial, Variant
 
 BUILD_TIMEOUT = 300.0
-# What a driver may spend compiling inside a launch, on top of the timeout.
-FIRST_LAUNCH_ALLOWANCE = 5.0
+# A driver may compile inside a first launch. Where that cannot be told from a running kernel, the launch gets
+# this much on top of the timeout: in a search, and when a finding is confirmed.
+FIRST_LAUNCH_ALLOWANCE, CONFIRMING_ALLOWANCE = 5.0, 60.0
+# These have compiled a kernel by the time that it is enqueued.
+EAGER_PLATFORMS = ("NVIDIA", "Intel", "Oclgrind")
 
 _INT32, _FLOAT32 = struct.Struct("i").pack, struct.Struct("f").pack
+_LOCAL_BYTES = cl.kernel_work_group_info.LOCAL_MEM_SIZE
 
 
 class Driver:
     """What a worker keeps from one case to the next."""
 
     def __init__(self, queue: cl.CommandQueue, info: DeviceInfo, journal: Journal, *, specialised: bool):
-        self.queue, self.info, self.journal = queue, info, journal
+        self.queue, self.device, self.info, self.journal = queue, queue.device, info, journal
         simulated = info.kind == "simulator"
         self.programs = Programs(queue.context, info, store=not simulated and not specialised)
         self.memory = Memory(queue, guarded=info.guard_pages, exact=simulated)
+        # PoCL compiles again for each new local size, unless it is told not to.
+        self.recompiles = info.is_pocl and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") != "0"
+        self.launched: set[int] = set()
+        self.local_poison: LocalPoison | None = None
 
 
 class Device:
@@ -58,7 +69,9 @@ class Device:
     @property
     def queue(self) -> cl.CommandQueue:
         """The pyopencl queue, for a library. The harness waits for it when the target returns."""
-        self._shared = True
+        if not self._shared:
+            self._shared = True
+            self._poison_local_memory(LIBRARY_BYTES)
         return self._driver.queue
 
     @property
@@ -96,14 +109,10 @@ class Device:
         if isinstance(allowed, frozenset) and (program.key if program else request.key()) not in allowed:
             raise Deferred
         if program is None:
-            started = time.monotonic()
-            self._driver.journal.enter(f"building {request.path}", BUILD_TIMEOUT)
-            program = programs.build(request, only_cached=allowed == "cached")
-            self._resume()
-            self._compiling += time.monotonic() - started
+            with self._building(f"building {request.path}"):
+                program = programs.build(request, only_cached=allowed == "cached")
         self._programs[request] = program
-        first = not program.compiled and kernel not in program.kernels
-        return Kernel(self, programs.kernel(request, program, kernel), kernel, first)
+        return Kernel(self, programs.kernel(request, program, kernel), kernel)
 
     def scratch(
         self, shape: int | Sequence[int], dtype: DTypeLike = np.float32, *, image: bool = False
@@ -144,16 +153,35 @@ class Device:
         self._tensors.append(tensor)
         return tensor
 
+    @contextmanager
+    def _building(self, activity: str) -> Iterator[None]:
+        started = time.monotonic()
+        self._driver.journal.enter(activity, BUILD_TIMEOUT)
+        try:
+            yield
+        finally:
+            self._resume()
+            self._compiling += time.monotonic() - started
+
+    def _poison_local_memory(self, nbytes: int) -> None:
+        driver = self._driver
+        if driver.info.kind == "simulator" or not nbytes:
+            return
+        if driver.local_poison is None:
+            with self._building("building the poison for local memory"):
+                driver.local_poison = LocalPoison(driver.queue, driver.info, driver.programs)
+        driver.local_poison.spread(nbytes, self._trial.edge)
+
     def _resume(self) -> None:
         """Control is with the target's Python, or a library that it calls."""
         if self._driver.info.guard_pages:
-            guards.arm()
+            faults.arm()
         self._driver.journal.enter("the target's code", self._patience)
 
 
 class Kernel:
-    def __init__(self, device: Device, kernel: cl.Kernel, name: str, first: bool):
-        self._device, self._kernel, self.name, self._first = device, kernel, name, first
+    def __init__(self, device: Device, kernel: cl.Kernel, name: str):
+        self._device, self._kernel, self.name = device, kernel, name
 
     def __call__(
         self,
@@ -173,17 +201,15 @@ class Kernel:
             raise LaunchError(
                 f"{self.name} takes {self._kernel.num_args} arguments, but got {len(arguments)}."
             )
-        doing, started = "", time.monotonic()
+        doing = ""
         try:
             for index, argument in enumerate(arguments):
                 doing = "argument"
                 self._kernel.set_arg(index, _converted(argument, index))
             doing = "launch"
-            driver.journal.enter(
-                f"kernel {self.name}", device._conditions.timeout + self._first * FIRST_LAUNCH_ALLOWANCE
-            )
-            sizes: Any = (global_size, local_size, global_offset)
-            event = cl.enqueue_nd_range_kernel(driver.queue, self._kernel, *sizes, g_times_l=g_times_l)
+            local_bytes: Any = self._kernel.get_work_group_info(_LOCAL_BYTES, driver.device)
+            device._poison_local_memory(local_bytes)
+            event = self._start((global_size, local_size, global_offset), g_times_l)
             event.wait()
         except cl.Error as error:
             what = (
@@ -192,10 +218,27 @@ class Kernel:
                 else f"sizes {global_size}, {local_size}"
             )
             raise LaunchError(f"{self.name} failed with {what}: {error}") from error
-        if self._first:
-            device._compiling += time.monotonic() - started
-            self._first = False
         driver.journal.enter("the target's code", device._patience)
+        return event
+
+    def _start(self, sizes: Any, g_times_l: bool) -> cl.Event:
+        """Enqueue, and start the clock for a hang only when the driver has stopped compiling."""
+        device, driver = self._device, self._device._driver
+        activity, limit = f"kernel {self.name}", device._conditions.timeout
+        enqueue = partial(cl.enqueue_nd_range_kernel, driver.queue, self._kernel, *sizes, g_times_l=g_times_l)
+        if self._kernel.int_ptr in driver.launched and not driver.recompiles:
+            driver.journal.enter(activity, limit)
+            return enqueue()
+        driver.launched.add(self._kernel.int_ptr)
+        with device._building(activity):
+            event = enqueue()
+            if driver.info.is_pocl:
+                driver.queue.flush()
+                while event.command_execution_status > cl.command_execution_status.RUNNING:
+                    time.sleep(1e-4)
+        if not driver.info.is_pocl and not driver.info.platform.startswith(EAGER_PLATFORMS):
+            limit += CONFIRMING_ALLOWANCE if device._conditions.detail else FIRST_LAUNCH_ALLOWANCE
+        driver.journal.enter(activity, limit)
         return event
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from ..oracles import Expected, TensorSpec
 from ..oracles.dtypes import Array
 from ..reports.ranges import format_ranges
-from .trial import Symptom
+from .trial import Damage, Symptom
 
 AXIS_NAMES = {"N": "batch", "H": "row", "W": "column", "C": "channel", "O": "kernel", "I": "channel"}
 AXIS_NAMES |= {"E": "tile element", "T": "tile"}
 # The most cells along one side of a picture.
 PICTURE_SIDE = 48
+SAMPLED_ELEMENTS = 32
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,30 @@ def _axis_names(spec: TensorSpec) -> list[str]:
     return [AXIS_NAMES.get(letter, letter) for letter in spec.axes]
 
 
+def _hit(wrong: Array, axis: int) -> Array:
+    return np.flatnonzero(wrong.any(axis=tuple(a for a in range(wrong.ndim) if a != axis)))
+
+
+def damage(
+    name: str, spec: TensorSpec, got: Array, expected: Expected, wrong: Array, written: Array
+) -> Damage:
+    spans = {}
+    for axis, label in enumerate(_axis_names(spec)):
+        hit = _hit(wrong, axis)
+        spans[f"{name} {label}"] = (int(hit[0]), int(hit[-1]) + 1, wrong.shape[axis])
+    at = np.flatnonzero(wrong & written)
+    at = at[np.linspace(0, len(at) - 1, min(len(at), SAMPLED_ELEMENTS)).astype(int)]
+    pairs = zip(map(float, got.flat[at]), map(float, expected.value.flat[at]), strict=True)
+    peak = np.abs(expected.value).max(initial=0, where=np.isfinite(expected.value))
+    return Damage(spans, list(pairs), float(peak))
+
+
 def where_wrong(wrong: Array, spec: TensorSpec) -> str:
     if wrong.all():
         return "everywhere"
     parts = []
     for axis, (name, length) in enumerate(zip(_axis_names(spec), wrong.shape, strict=True)):
-        hit = np.flatnonzero(wrong.any(axis=tuple(a for a in range(wrong.ndim) if a != axis))).tolist()
+        hit = _hit(wrong, axis).tolist()
         if len(hit) < length:
             which = (
                 " (the last)" if hit == list(range(hit[0], length)) else " (the first)" * (hit[-1] < len(hit))

@@ -50,12 +50,12 @@ class GuardedBlock(Block):
         self._arena = arena
 
     def hits(self) -> Iterable[Hit]:
-        return self._arena.hits.values()
+        return self._arena.hits()
 
 
 class CopiedBlock(Block):
     def __init__(self, queue: cl.CommandQueue, size: int, start: int, memory: Any, whole: Any, **region: Any):
-        super().__init__(np.empty(size + 2 * start, np.uint8), start, memory)
+        super().__init__(np.empty(size, np.uint8), start, memory)
         self._queue, self._whole, self._region = queue, whole, region
 
     # Dropping the event of a copy waits for it, so each is kept until the next.
@@ -67,12 +67,18 @@ class CopiedBlock(Block):
 
 
 class Memory:
-    """Hands out blocks for one trial at a time. The nth block of every trial reuses the same memory."""
+    """Hands out blocks for one trial at a time. The nth block of every trial reuses the same memory.
+
+    Without guard pages, a block is a sub-buffer between two margins. OpenCL makes no sub-buffer of a sub-buffer, so
+    for a library that needs one, `whole` gives buffers that have only the margin at their end.
+    """
 
     def __init__(self, queue: cl.CommandQueue, *, guarded: bool, exact: bool):
         self._queue, self._context, self._guarded, self._exact = queue, queue.context, guarded, exact
+        self.sub_buffers, self.whole = not guarded and not exact, False
         self._margin = max(MARGIN, queue.device.mem_base_addr_align // 8)
         self._largest = queue.device.max_mem_alloc_size - 2 * self._margin
+        self.has_images = bool(queue.device.image_support)
         self._arenas: dict[int, Arena] = {}
         self._buffers: dict[int, cl.Buffer] = {}
 
@@ -87,19 +93,18 @@ class Memory:
             # Oclgrind checks the bounds of a buffer, and a margin would hide them.
             buffer = cl.Buffer(self._context, _READ_WRITE, size)
             return CopiedBlock(self._queue, size, 0, buffer, buffer)
+        if self.whole:
+            buffer = cl.Buffer(self._context, _READ_WRITE, size + self._margin)
+            return CopiedBlock(self._queue, size + self._margin, 0, buffer, buffer)
         total = size + 2 * self._margin
         if slot not in self._buffers or self._buffers[slot].size < total:
             self._buffers[slot] = cl.Buffer(self._context, _READ_WRITE, max(total, 1 << 20))
         whole = self._buffers[slot]
-        return CopiedBlock(self._queue, size, self._margin, whole.get_sub_region(self._margin, size), whole)
+        return CopiedBlock(self._queue, total, self._margin, whole.get_sub_region(self._margin, size), whole)
 
     def fits_image(self, rows: int, pixels: int) -> bool:
         device = self._queue.device
-        return (
-            bool(device.image_support)
-            and rows <= device.image2d_max_height
-            and pixels <= device.image2d_max_width
-        )
+        return rows <= device.image2d_max_height and pixels <= device.image2d_max_width
 
     def image(self, rows: int, pixels: int, dtype: np.dtype[Any]) -> Block:
         kind = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, _CHANNEL_TYPES[dtype.str[1:]]))

@@ -1,7 +1,7 @@
 """Runs one trial: tensors, target, oracle, verdict."""
 
 import dataclasses
-import os
+import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from ..errors import NO_HALF, LaunchError, TargetError, Unsupported
+from ..errors import CANNOT_CHECK, NO_HALF, LaunchError, TargetError, Unsupported, Untestable, is_skip
 from ..oracles import Case, Expected, TensorSpec
 from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
@@ -18,6 +18,8 @@ from ..strategies import UsageError
 from ..targets.target import Target
 from . import judge, oclgrind
 from .device import Device, Driver
+from .growth import Growth
+from .local_memory import LIBRARY_BYTES
 from .memory import CopiedBlock
 from .probe import kernel_of
 from .programs import BuildError, Deferred
@@ -37,12 +39,36 @@ class Runner:
     def __init__(self, driver: Driver):
         self.driver = driver
         self._warm: set[Target] = set()
+        self._need_whole_buffers: set[Target] = set()
+        self._growth = Growth()
 
     def run(self, target: Target, trial: Trial, conditions: Conditions, case: Case | None = None) -> Outcome:
-        case = case or target.operator.case_type(**trial.case)
+        case, memory = case or target.operator.case_type(**trial.case), self.driver.memory
+        memory.whole = target in self._need_whole_buffers
+        result, took_buffers = self._attempt(target, trial, conditions, case)
+        if memory.sub_buffers and took_buffers and not memory.whole and _refused(result):
+            memory.whole = True
+            second = self._attempt(target, trial, conditions, case)[0]
+            if not _refused(second):
+                self._need_whole_buffers.add(target)
+                result = second
+        if isinstance(result, TargetError):
+            raise result
+        if trial.mode == "oclgrind" and result.status == "failed":
+            why = next(iter(result.symptoms[0].marks), "").partition(" | ")[0]
+            result.status, result.reason, result.symptoms = "unsupported", f"{CANNOT_CHECK}: {why}", []
+        result.bloated = self._growth.excessive()
+        return result
+
+    def _attempt(
+        self, target: Target, trial: Trial, conditions: Conditions, case: Case
+    ) -> tuple[Outcome | TargetError, bool]:
+        """The result, and whether the target took a buffer to hand to a library."""
         device = Device(self.driver, target.folder, trial, conditions)
         if target not in self._warm:
             device._patience += conditions.warm_up
+        if self.driver.info.kind == "simulator":
+            oclgrind.take_log()  # a case that ended early may have left reports
         outcome = Outcome("judged", runs=0)
         try:
             _Run(target, trial, case, device, outcome).perform()
@@ -51,28 +77,45 @@ class Runner:
             outcome.status = "deferred"
         except Unsupported as reason:
             outcome.status, outcome.reason = "unsupported", str(reason) or "declined by the target"
+            outcome.symptoms, outcome.untestable = [], isinstance(reason, Untestable)
         except (BuildError, LaunchError, cl.Error) as error:
-            building = isinstance(error, BuildError) or "BUILD_PROGRAM" in str(error)
-            outcome.status, outcome.symptoms = (
-                "failed",
-                [Symptom("build-error" if building else "launch-error", str(error))],
-            )
+            outcome.status, outcome.symptoms = "failed", [_refusal(error)]
         except UsageError:
             raise
-        except (Exception, SystemExit) as error:
-            what = (
-                f"The Python of target {target.name!r} raised an exception on this case ({case.describe()})"
-            )
-            raise TargetError.describing(what, error) from None
+        except BaseException as error:
+            if not is_skip(error):
+                what = f"The Python of target {target.name!r} raised an exception on this case ({case.describe()})"
+                return TargetError.describing(what, error), _took_buffers(device)
+            outcome.status, outcome.untestable = "unsupported", True
+            outcome.reason = str(error) or "skipped by the target"
         outcome.variants = tuple(device._variants)
         outcome.kernels = tuple(dict.fromkeys(device._launches))
         outcome.builds = tuple(program.key for program in device._programs.values())
         if conditions.detail and outcome.kinds != ["build-error"]:
             for request, program in device._programs.items():
                 outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())
-        if trial.mode == "oclgrind" and outcome.status == "failed":
-            outcome.status, outcome.reason, outcome.symptoms = "unsupported", "Oclgrind cannot run it", []
-        return outcome
+        return outcome, _took_buffers(device)
+
+
+def _took_buffers(device: Device) -> bool:
+    return any(tensor._shared for tensor in device._tensors)
+
+
+def _refused(result: Outcome | TargetError) -> bool:
+    """What a library does when it cannot make a sub-buffer: it raises, reports an error or does nothing."""
+    return isinstance(result, TargetError) or result.kinds in (["launch-error"], ["unwritten-output"])
+
+
+def _refusal(error: Exception) -> Symptom:
+    text = str(error)
+    if not isinstance(error, BuildError) and "BUILD_PROGRAM" not in text:
+        # Error codes are negative. Other numbers are the case's.
+        return Symptom(
+            "launch-error", text, marks=(re.sub(r"(?<![-\d])\d[\d, ]*", "N", text.split("\n")[0]),)
+        )
+    errors = getattr(error, "errors", ()) or [(message, "") for message in re.findall(r"error: (.*)", text)]
+    marks = dict.fromkeys(f"{re.sub(r'[0-9]+', 'N', message)} | {line}" for message, line in errors)
+    return Symptom("build-error", text, marks=tuple(marks))
 
 
 class _Run:
@@ -90,7 +133,7 @@ class _Run:
             and self.target.tensors != "numpy"
             and not self.driver.info.half
         ):
-            raise Unsupported(NO_HALF)
+            raise Untestable(NO_HALF)
         inputs = make_inputs(self.case, self.numerics, self.trial)
         if self.target.tensors == "numpy":
             self._with_arrays(inputs)
@@ -122,7 +165,7 @@ class _Run:
         for name, array in inputs.items():
             if array is not None and array.tobytes() != np.asarray(copies[name]).tobytes():
                 self.outcome.symptoms.append(
-                    Symptom("input-modified", f"The function changed its input {name}.")
+                    Symptom("input-modified", f"The function changed its input {name}.", marks=(name,))
                 )
         shapes, wanted = [r.shape for r in results], [spec.shape for spec in self.specs.values()]
         if shapes != wanted:
@@ -136,6 +179,8 @@ class _Run:
     def _with_tensors(self, inputs: Inputs) -> None:
         specs = {**self.case.inputs(), **self.case.outputs()}
         self.storage = self.target.storage_for(self.case, list(specs))
+        if any(self.storage[name].image for name in self.specs):
+            self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
         tensors = {name: self._place(name, spec, inputs.get(name)) for name, spec in specs.items() if spec}
         arguments = [self.device, self.case, *(tensors.get(name) for name in specs)]
         while arguments[-1] is None and len(arguments) > (self.target.arity or len(arguments)):
@@ -151,6 +196,8 @@ class _Run:
                     tensor._load(self._packed(name, inputs.get(name)))
                     if self.storage[name].retag:
                         tensor.layout = _OTHER_TAG.get(tensor.layout, tensor.layout)
+            if self.device._shared:
+                self.device._poison_local_memory(LIBRARY_BYTES)
             self._call(configured)
             self._inspect(inputs, tensors)
             if self.outcome.symptoms:
@@ -174,7 +221,7 @@ class _Run:
 
     def _inspect(self, inputs: Inputs, tensors: dict[str, Tensor]) -> None:
         device, outcome = self.device, self.outcome
-        outcome.launched = bool(device._launches or device._shared or any(t._shared for t in device._tensors))
+        outcome.launched = bool(device._launches or device._shared or _took_buffers(device))
         if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:
                 tensor._block.download(wait=False)
@@ -225,13 +272,16 @@ class _Run:
             )
             if got[name].itemsize == 1 and 2 * unwritten.sum() < wrong.sum():
                 unwritten[...] = False  # one wrong byte in 256 equals the poison by chance
+            outcome.damage.append(
+                judge.damage(name, self.specs[name], got[name], expected, wrong, ~unwritten)
+            )
             for kind, mask in (("unwritten-output", unwritten), ("wrong-value", wrong & ~unwritten)):
                 if mask.any() and self.device._conditions.detail:
                     outcome.symptoms.append(
                         judge.describe(name, self.specs[name], got[name], expected, mask, kind)
                     )
                 elif mask.any():
-                    outcome.symptoms.append(Symptom(kind, name))
+                    outcome.symptoms.append(Symptom(kind, f"{name}: {mask.sum()} of {mask.size} elements."))
         outcome.runs += 1
         if not decisive and not outcome.symptoms:
             outcome.status, outcome.reason = "unjudged", "the error bound is too wide to reject anything"
@@ -244,23 +294,20 @@ class _Run:
                     break
 
     def _oclgrind_reports(self) -> list[Symptom]:
-        log = Path(os.environ["OCLGRIND_LOG"])
-        with log.open("r+b") as file:
-            # Oclgrind keeps its position when the file is emptied, which leaves a hole before the next report.
-            if not os.fstat(file.fileno()).st_size:
-                return []
-            file.seek(os.lseek(file.fileno(), 0, os.SEEK_DATA))
-            text = file.read(1 << 18).replace(b"\0", b"").decode(errors="replace")
-            file.truncate(0)
-        files = {name: path for p in self.device._programs.values() for name, path in p.source.files.items()}
-        return list(oclgrind.parse(text, files, self._buffer_numbers))
+        return list(oclgrind.parse(oclgrind.take_log(), self._locate, self._buffer_numbers))
 
-    def _buffer_numbers(self) -> dict[int, str]:
+    def _locate(self, name: str) -> tuple[str, Path | None]:
+        for program in self.device._programs.values():
+            if name in program.source.files:
+                return name, program.source.files[name]
+        return name, None
+
+    def _buffer_numbers(self) -> dict[int, tuple[str, int]]:
         queue, address, numbers = self.driver.queue, np.zeros(1, np.uint64), {}
         result = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 8)
         for tensor in self.device._tensors:
-            if self.device._conditions.detail and isinstance(tensor._block.memory, cl.Buffer):
+            if isinstance(tensor._block.memory, cl.Buffer):
                 kernel_of(self.driver.programs, "address")(queue, (1,), None, tensor._block.memory, result)
                 cl.enqueue_copy(queue, address, result)
-                numbers[int(address[0]) >> oclgrind.OFFSET_BITS] = f"{tensor.name} ({tensor.nbytes} bytes)"
+                numbers[int(address[0]) >> oclgrind.OFFSET_BITS] = tensor.name, tensor.nbytes
         return numbers

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import Unsupported
+from ..errors import Unsupported, Untestable
 from ..oracles.dtypes import Array
 from ..strategies import UsageError
 from ..targets.storage import Storage
@@ -62,6 +62,8 @@ class Tensor:
         self._arrangement = place = arrange(name, shape, layout, storage, trial.spacing)
         self.strides, self.offset, self.nbytes = place.strides, place.offset, place.length * dtype.itemsize
         if storage.image:
+            if not memory.has_images:
+                raise Untestable("no images on this device")
             rows = math.prod(shape[:-2])
             # A target's own scratch image that is too large is the target's fault, so the driver reports it.
             if role != "scratch" and not memory.fits_image(rows, place.length // rows // 4):
@@ -153,15 +155,14 @@ class Tensor:
             return f"{past} element{'s' * (past > 1)} after the end of {self.name} ({self.nbytes} bytes)"
         return f"in a gap of {self.name}, at element {index} (strides {self.strides}, offset {self.offset})"
 
+    def _stray(self, position: int, *, wrote: bool, at_guard: bool = False) -> Symptom:
+        verb = "wrote" if wrote else "read"
+        text, mark = f"The kernel {verb} {self._place(position)}.", f"{verb} outside {self.name}"
+        return Symptom("out-of-bounds", text, at_guard=at_guard, wrote=wrote, marks=(mark,))
+
     def _violations(self) -> Iterator[Symptom]:
         for hit in self._block.hits():
-            place = self._place(hit.position // self.dtype.itemsize)
-            yield Symptom(
-                "out-of-bounds",
-                f"The kernel {'wrote' if hit.wrote else 'read'} {place}.",
-                at_guard=True,
-                wrote=hit.wrote,
-            )
+            yield self._stray(hit.position // self.dtype.itemsize, wrote=hit.wrote, at_guard=True)
         now, first = self._block.host, self._block.start
         if self._role != "input" and self._arrangement.dense:
             end = first + self.nbytes
@@ -172,11 +173,8 @@ class Tensor:
         changed = self._bits != np.frombuffer(self._before, self._bits.dtype)
         if self._role == "input" and (inside := np.argwhere(self._elements(changed))).size:
             where = f"first at {self.name}{inside[0].tolist()}"
-            yield Symptom(
-                "input-modified", f"The kernel changed {len(inside)} of the input's elements, {where}."
-            )
+            text = f"The kernel changed {len(inside)} of the input's elements, {where}."
+            yield Symptom("input-modified", text, marks=(self.name,))
         self._elements(changed, bordered=True).fill(False)
         if changed.any():
-            yield Symptom(
-                "out-of-bounds", f"The kernel wrote {self._place(int(changed.argmax()))}.", wrote=True
-            )
+            yield self._stray(int(changed.argmax()), wrote=True)

@@ -1,7 +1,7 @@
 """What is asked of a worker, and what it answers. Plain data only."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ KINDS = (
     "hang",
     "out-of-bounds",
     "data-race",
+    "undefined-behaviour",
     "input-modified",
     "wrong-shape",
     "unwritten-output",
@@ -33,7 +34,7 @@ VALUE_KINDS = frozenset({"unwritten-output", "wrong-value"})
 # The base alignment, in bytes, that OpenCL promises a kernel: the size of long16.
 FULL_ALIGNMENT = 128
 
-# "oclgrind" runs on the simulator as a checker. "specialised" lets PoCL compile for each local size.
+# "oclgrind" runs on the simulator as a checker. "specialised" runs on the user's own build.
 Mode = Literal["plain", "oclgrind", "specialised"]
 Variant = tuple[str, tuple[tuple[str, str], ...]]
 
@@ -84,11 +85,30 @@ class Symptom:
     pictures: tuple[tuple[str, list[list[float]]], ...] = ()
     at_guard: bool = False
     wrote: bool = False
+    # What it says, in words that do not change with the case, to tell it from others of its kind.
+    marks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Damage:
+    """Which elements of one output are wrong, and how.
+
+    spans: for each axis, the first wrong index, one past the last, and the axis's length.
+    pairs: some of the wrong elements that were written, as (got, expected).
+    peak: the largest magnitude that was expected.
+    """
+
+    spans: dict[str, tuple[int, int, int]]
+    pairs: list[tuple[float, float]]
+    peak: float
 
 
 @dataclass
 class Outcome:
-    """`deferred` needed a build that the conditions forbid. `unjudged` had too wide a bound."""
+    """`deferred` needed a build that the conditions forbid. `unjudged` had too wide a bound.
+
+    An `untestable` case was not declined by the target: it cannot be tested here.
+    """
 
     status: Literal["judged", "failed", "unsupported", "deferred", "unjudged"]
     symptoms: list[Symptom] = dataclasses.field(default_factory=list)
@@ -102,6 +122,10 @@ class Outcome:
     seconds: float = 0.0  # in the target, builds apart
     closeness: float = 0.0  # the largest error, as a share of its bound
     notes: list[str] = dataclasses.field(default_factory=list)
+    damage: list[Damage] = dataclasses.field(default_factory=list)
+    untestable: bool = False
+    # The worker has grown so much that it should be replaced.
+    bloated: bool = False
 
     @property
     def kinds(self) -> list[str]:

@@ -6,6 +6,7 @@ seeded run repeats, and most cases are aimed at a build that exists by pinning t
 
 import dataclasses
 import functools
+import math
 from dataclasses import dataclass, field
 from random import Random
 
@@ -32,6 +33,8 @@ class Anchor:
     kernels: tuple[str, ...]
     variants: tuple[Variant, ...]
     hits: int = 0
+    smallest: Fields = field(default_factory=dict)
+    least_work: float = math.inf
 
 
 @dataclass
@@ -40,6 +43,8 @@ class Aim:
     credit: int = 100
     # The kernels that have had their one build on credit.
     on_credit: frozenset[str] = frozenset()
+    # The builds that failed.
+    broken: frozenset[str] = frozenset()
     reach: int = FIRST_REACH
     reach_limit: int = LAYER_WORK
     align: int = 1
@@ -55,7 +60,7 @@ class Aim:
         return dataclasses.replace(self, anchors=dict(self.anchors))
 
     def built(self) -> frozenset[str]:
-        return frozenset(key for anchor in self.anchors.values() for key in anchor.builds)
+        return self.broken.union(key for anchor in self.anchors.values() for key in anchor.builds)
 
     def grant_build(self, variant: Variant, rng: Random) -> bool:
         """A new kernel may go into debt. A new value of a define goes before a new mix of known ones."""
@@ -86,6 +91,7 @@ class Aim:
             self.add(signature, anchor)
         self.credit, self.launched = later.credit, self.launched or later.launched
         self.steps, self.on_credit = later.steps, self.on_credit | later.on_credit
+        self.broken = later.broken
         self.reach = min(later.reach, self.reach_limit)
 
     def choose(self, rng: Random) -> Anchor:

@@ -4,17 +4,17 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-from ..findings.regions import uncovered
+from ..findings.regions import news
 from ..oracles import Case
 from ..runtime.runner import ORACLE_TIMEOUT, Runner
-from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..runtime.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
 from ..strategies import UsageError
 from ..strategies.drawing import draw_batch
 from ..strategies.lengths import QuickRandom, chance, one_of
 from ..strategies.plan import Fields, Plan
 from ..targets.target import Target
-from .aim import MOST_DEBT, Anchor
-from .order import Order, Yield
+from .aim import MOST_ANCHORS, MOST_DEBT, Anchor
+from .order import FAILS_AS_KNOWN, SMALL_WORK, STOPPED_BY_KNOWN, Order, Yield
 from .tally import fingerprint
 
 # A Hypothesis draw costs more than a whole small case. So for a built-in operator it draws one case in this
@@ -24,7 +24,8 @@ HYPOTHESIS_EVERY = 30
 REPEAT_EVERY = 50
 # A repeated configuration earns this much credit, so that a kernel with every shape compiled in moves on.
 REPEAT_CREDIT = 25
-SMALL_WORK = 1 << 21
+# The neighbours of a case are run, to learn what chooses its build, up to this much work.
+LEARNING_WORK = 1 << 21
 # A batch hands back its results after this many seconds in the target, however few cases it has run.
 SLICE_SECONDS = 2.0
 # Builds end a batch by their number, not by their time, so that a seeded run repeats whatever is cached.
@@ -51,15 +52,13 @@ class Batch:
         self._deadline = time.monotonic() + order.seconds
         # A simulator's time is better spent on many small cases.
         self._time_limit = min(order.timeout, 0.4 if runner.driver.info.kind == "simulator" else 4.0)
+        # After a failed launch on a GPU, every later call in that context fails.
+        self._deadly = {"crash", "hang", *["launch-error"] * (runner.driver.info.kind == "gpu")}
         self._survey_anchors()
 
     def perform(self) -> Yield:
         try:
-            for turn, drawn in enumerate(self._draws(), self._order.turn):
-                self._step(turn, drawn)
-                self._aim.steps = turn - self._order.turn + 1
-                if self._late() or self._new_builds >= BUILDS_A_BATCH:
-                    break
+            self._search()
         except Found:
             pass
         else:
@@ -74,8 +73,16 @@ class Batch:
             tally.see(name, [getattr(case, name) for case in self._judged])
         return self._result
 
+    def _search(self) -> None:
+        cases = min(self._order.cases, 2 * self._aim.steps + HYPOTHESIS_EVERY)
+        for turn, drawn in enumerate(self._draws(cases), self._order.turn):
+            self._step(turn, drawn)
+            self._aim.steps = turn - self._order.turn + 1
+            if self._late() or self._new_builds >= BUILDS_A_BATCH:
+                break
+
     def _late(self) -> bool:
-        return self._busy > SLICE_SECONDS or time.monotonic() > self._deadline
+        return self._result.bloated or self._busy > SLICE_SECONDS or time.monotonic() > self._deadline
 
     def _account_for_idle_trial(self) -> None:
         """A launcher that skips some cases leaves them unwritten. One that never launches is no test at all."""
@@ -85,10 +92,9 @@ class Batch:
             self._journal.note((self._target.name, self._idle))
             self._result.failure, self._result.kinds = self._idle, ["unwritten-output"]
 
-    def _draws(self) -> Iterator[Case | None]:
+    def _draws(self, cases: int) -> Iterator[Case | None]:
         built_in = isinstance(self._target.operator.cases, Plan)
         every = HYPOTHESIS_EVERY if built_in else 1
-        cases = min(self._order.cases, 2 * self._aim.steps + HYPOTHESIS_EVERY)
         count = cases // every + 1
         # Hypothesis starts every run with the simplest case, which is worth running once.
         drawn = draw_batch(self._target.sampler.strategy(), count + 1, self._order.seed)
@@ -163,8 +169,13 @@ class Batch:
             align=self._aim.align,
             mode=order.mode,
         )
-        if any(known.kinds & FATAL_KINDS and known.covers(trial, case) for known in order.known):
-            self._result.tally.not_judged["a known finding would stop it"] += 1
+        if deadly := [k for k in order.known if k.kinds & self._deadly and k.covers(trial, case)]:
+            # Only a small case can be told from a hang without a long wait.
+            if order.mode == "plain" and (
+                case.work() <= SMALL_WORK or all("hang" not in k.kinds for k in deadly)
+            ):
+                self._result.risky.append(trial.but(align=FULL_ALIGNMENT))
+            self._result.excuse(STOPPED_BY_KNOWN)
             return Outcome("unsupported")
         conditions = Conditions(order.timeout, "any" if may_build else self._built)
         outcome = self._run(case, trial, conditions)
@@ -174,10 +185,15 @@ class Batch:
         signature = (*outcome.builds, *outcome.kernels)
         if anchor := self._aim.anchors.get(signature):
             anchor.hits += 1
+            if (work := case.work()) < anchor.least_work:
+                anchor.smallest, anchor.least_work = dict(trial.case), work
         elif outcome.builds and outcome.status != "deferred":
             if not self._built.issuperset(outcome.builds):
                 self._aim.credit -= self._aim.build_cost
                 self._new_builds += 1
+            if "build-error" in outcome.kinds and len(self._aim.broken) < 4 * MOST_ANCHORS:
+                self._aim.broken |= frozenset(outcome.builds)
+                self._built |= self._aim.broken
             if learn and outcome.kernels:
                 self._anchor(case, outcome)
         return outcome
@@ -187,27 +203,41 @@ class Batch:
         return not outcome.kernels and outcome.seconds > self._time_limit / 64
 
     def _run(self, case: Case, trial: Trial, conditions: Conditions, *, again: bool = False) -> Outcome:
-        tally = self._result.tally
-        self._journal.note((self._target.name, trial))
-        outcome = self._runner.run(self._target, trial, conditions, case)
-        self._busy += outcome.seconds
+        result, tally = self._result, self._result.tally
+
+        def launch(trial: Trial) -> Outcome:
+            self._journal.note((self._target.name, trial))
+            outcome = self._runner.run(self._target, trial, conditions, case)
+            if outcome.status == "deferred":
+                self._journal.retract()
+            self._busy += outcome.seconds
+            result.bloated |= outcome.bloated
+            return outcome
+
+        outcome = launch(trial)
         if outcome.status in ("unsupported", "unjudged"):
-            tally.not_judged[outcome.reason] += 1
+            result.excuse(outcome.reason)
+            result.untestable.update([outcome.reason] * outcome.untestable)
         if outcome.status in ("judged", "unjudged") and outcome.launched:
             self._aim.launched = True
             if again or not self._compiled(outcome):
                 self._aim.timed(case.work(), outcome.seconds, self._time_limit)
         if outcome.status == "judged" and trial.mode == "oclgrind":
-            tally.checked_on_oclgrind += 1
+            tally.checked_on_oclgrind += outcome.launched
         elif outcome.status == "judged" and outcome.launched:
             self._count(case, trial, outcome)
-        if kinds := uncovered(outcome.kinds, trial, case, self._order.known):
+        if not outcome.symptoms:
+            return outcome
+        if kinds := news(self._target, trial, case, outcome, self._order.known, launch):
             if outcome.launched:
-                self._result.failure, self._result.kinds = trial, kinds
+                result.failure, result.kinds, result.text = trial, kinds, outcome.symptoms[0].text
                 raise Found
             self._idle = self._idle or trial
-        elif outcome.symptoms:
+        elif outcome.status == "failed":
+            result.excuse(STOPPED_BY_KNOWN)
+        else:
             tally.known_failures += 1
+            result.missed[FAILS_AS_KNOWN] += outcome.runs * outcome.launched
         return outcome
 
     def _count(self, case: Case, trial: Trial, outcome: Outcome) -> None:
@@ -228,9 +258,11 @@ class Batch:
         fields, signature = case.fields(), (*outcome.builds, *outcome.kernels)
         self._built |= frozenset(outcome.builds)
         pins = {name: fields[name] for name in self._pin_names}
-        if case.work() <= SMALL_WORK and not self._aim.compiles_most_of(len(self._space.free)):
+        if case.work() <= LEARNING_WORK and not self._aim.compiles_most_of(len(self._space.free)):
             pins = {name: fields[name] for name in self._space.free if self._chooses(name, fields, signature)}
-        self._aim.add(signature, Anchor(pins, outcome.builds, outcome.kernels, outcome.variants))
+        self._aim.add(
+            signature, Anchor(pins, outcome.builds, outcome.kernels, outcome.variants, 0, fields, case.work())
+        )
         self._survey_anchors()
 
     def _chooses(self, name: str, fields: Fields, signature: tuple[str, ...]) -> bool:

@@ -1,19 +1,27 @@
 """A request for one batch of cases, and its result."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..findings.regions import Known
 from ..runtime.trial import Mode, Trial
-from .aim import Aim
+from .aim import Aim, Anchor
 from .tally import Tally
 
 BATCH_CASES = 300
+# A case with no more work than this ends within moments on any device.
+SMALL_WORK = 1 << 17
+STOPPED_BY_KNOWN = "a known finding stops it"
+FAILS_AS_KNOWN = "it fails as a known finding does"
 
 
 @dataclass(frozen=True)
 class Order:
-    """`turn` counts the cases ordered before this batch. `seconds` cuts a batch short, builds included."""
+    """`turn` counts the cases ordered before this batch. `seconds` cuts a batch short, builds included.
+
+    With `paths`, the batch is an audit of them, which no time limit cuts short.
+    """
 
     seed: int
     turn: int
@@ -23,11 +31,16 @@ class Order:
     seconds: float
     cases: int = BATCH_CASES
     mode: Mode = "plain"
+    paths: Sequence[Anchor] = ()
 
 
 @dataclass
 class Yield:
-    """A batch ends at the first `failure` that no known finding covers. `history` is what ran before it."""
+    """A batch ends at the first `failure` that no known finding explains. `history` is what ran before it.
+
+    missed: the cases that proved nothing, by reason. `untestable` lists the reasons that are not the target's doing.
+    risky: trials that are left for the parent to run, as a known finding may end the worker on them.
+    """
 
     aim: Aim
     failure: Trial | None = None
@@ -35,3 +48,13 @@ class Yield:
     tally: Tally = field(default_factory=Tally)
     history: list[Trial] = field(default_factory=list)
     worn: bool = False
+    bloated: bool = False
+    text: str = ""
+    missed: Counter[str] = field(default_factory=Counter)
+    untestable: set[str] = field(default_factory=set)
+    risky: list[Trial] = field(default_factory=list)
+
+    def excuse(self, reason: str, count: int = 1) -> None:
+        """Count cases that were not judged."""
+        self.missed[reason] += count
+        self.tally.not_judged[reason] += count

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import importlib.util
 import os
 import sys
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..runtime import faults
 from ..runtime.info import DeviceInfo
 from ..strategies import UsageError
 from .worker import Lost, Worker
@@ -17,18 +19,29 @@ HOW_TO_GET_ONE = "Install your GPU's OpenCL driver, or PoCL (`apt install pocl-o
 _lock = threading.RLock()
 
 
-def driver_env(library: str = "", *, specialised: bool = False) -> dict[str, str]:
-    return ({"OCL_ICD_VENDORS": library} if library else {}) | {
-        # One core a worker, and no compiling for each new local size.
-        "POCL_MAX_PTHREAD_COUNT": "1",
-        "POCL_CPU_MAX_CU_COUNT": "1",
-        "POCL_WORK_GROUP_SPECIALIZATION": str(int(specialised)),
-        "DPCPP_CPU_NUM_CUS": "1",
+def driver_env(library: str = "", *, faithful: bool = False) -> dict[str, str]:
+    """A `faithful` worker has none of the settings that make the search fast, so it runs what the user ships.
+
+    There Oclgrind does not optimise, which would make a flat pointer into a 2-D array look like a wrong index.
+    """
+    # The first variable is ocl-icd's, and the second is for Khronos's loader.
+    env = dict.fromkeys(("OCL_ICD_VENDORS", "OCL_ICD_FILENAMES") if library else (), library) | {
         "OCLGRIND_NUM_THREADS": "1",
         "OCLGRIND_DATA_RACES": "1",
         # Oclgrind falls silent after this many reports in its life.
         "OCLGRIND_MAX_ERRORS": "2000000000",
         "OCLGRIND_LOCAL_MEM_SIZE": str(1 << 20),
+    }
+    if faithful:
+        return env | {
+            "OCLGRIND_BUILD_OPTIONS": f"{os.environ.get('OCLGRIND_BUILD_OPTIONS', '')} -cl-opt-disable"
+        }
+    return env | {
+        # One core a worker, and no compiling for each new local size.
+        "POCL_MAX_PTHREAD_COUNT": "1",
+        "POCL_CPU_MAX_CU_COUNT": "1",
+        "POCL_WORK_GROUP_SPECIALIZATION": "0",
+        "DPCPP_CPU_NUM_CUS": "1",
     }
 
 
@@ -40,13 +53,24 @@ def _ask(library: str, method: str, *arguments: Any) -> Any:
         worker.close()
 
 
+def _oclgrind_wheel() -> list[Path]:
+    """It gets a process to itself, since its LLVM corrupts the heap beside PoCL 7's. conda's loader misses it too."""
+    spec = importlib.util.find_spec("pyopencl")
+    return (
+        sorted(Path(spec.origin).parent.glob(".libs/liboclgrind-rt-icd*.so")) if spec and spec.origin else []
+    )
+
+
+def _intel_wheel() -> list[Path]:
+    """Its .icd file names a path that does not exist."""
+    return list(Path(sys.prefix, "lib").glob("libintelocl.so"))
+
+
 @functools.cache
 def listed() -> list[DeviceInfo]:
     """Every device, best first, not yet probed."""
-    # The .icd file in Intel's wheel names a path that does not exist.
-    intel = Path(sys.prefix, "lib", "libintelocl.so")
     devices: dict[str, DeviceInfo] = {}
-    for library in ["", *([str(intel)] if intel.exists() else [])]:
+    for library in map(str, [*_oclgrind_wheel(), "", *_intel_wheel()]):
         try:
             devices = {info.label: info for info in _ask(library, "list_devices", library)} | devices
         except Lost as lost:
@@ -63,7 +87,7 @@ def probed(info: DeviceInfo) -> DeviceInfo:
         result: DeviceInfo = _ask(info.library, "probe", info)
     except Lost as lost:
         return dataclasses.replace(info, problem=f"the probe failed: {lost}")
-    return result
+    return dataclasses.replace(result, guard_pages=result.guard_pages and faults.AVAILABLE)
 
 
 def choose(wanted: str | None = None, say: Callable[[str], object] = lambda note: None) -> DeviceInfo:

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 # How many of the latest trials are kept, for failures that need an earlier launch.
-HISTORY = 64
+HISTORY = 4096
 SLOT = 8192
 _ACTIVITY = struct.Struct("dd120p")
 _COUNT = struct.Struct("q")
@@ -41,6 +41,10 @@ class Journal:
         start = SLOT * (1 + written % HISTORY)
         self._map[start : start + len(data)] = data
         _COUNT.pack_into(self._map, _WRITTEN, written + 1)
+
+    def retract(self) -> None:
+        """Drop the latest entry."""
+        _COUNT.pack_into(self._map, _WRITTEN, _COUNT.unpack_from(self._map, _WRITTEN)[0] - 1)
 
     def entries(self) -> list[Any]:
         """The latest entries, oldest first."""

@@ -1,16 +1,21 @@
 """Runs one target's trials on one device, whatever happens to the worker."""
 
 import dataclasses
+import re
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
+from ..errors import CANNOT_CHECK
+from ..findings.regions import news
 from ..runtime.info import DeviceInfo
 from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Mode, Outcome, Symptom, Trial
-from ..search.order import Order, Yield
+from ..search.order import STOPPED_BY_KNOWN, Order, Yield
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..targets.target import Target
@@ -18,6 +23,11 @@ from . import devices
 from .worker import Lost, Worker
 
 DEFAULT_TIMEOUT = 10.0
+# A hang is looked for again under a limit that a small case never needs. A library may compile in any call.
+SHORT_LIMIT, SHORT_LIBRARY_LIMIT = 0.25, 2.0
+# What a library's first call may take when the worker is replaced again and again.
+WARM_UP = 20.0
+RISK_SECONDS = 1.0
 # Workers that one thread keeps alive. Each holds one driver and one file of targets.
 MOST_WORKERS = 4
 # A driver builds in the temporary folder. With less room there, its failure says nothing about the kernel.
@@ -28,11 +38,15 @@ _thread = threading.local()
 
 @dataclass(frozen=True)
 class Lab:
-    """Plain data, so that it can be sent to another machine. `device` is text that a device's label contains."""
+    """Plain data, so that it can be sent to another machine. `device` is text that a device's label contains.
+
+    Trials in the `untuned` modes run on the user's own build, with none of the settings that speed up the search.
+    """
 
     ref: TargetRef
     device: str | None = None
     timeout: float = DEFAULT_TIMEOUT
+    untuned: frozenset[Mode] = frozenset({"specialised"})
 
     @property
     def target(self) -> Target:
@@ -42,6 +56,14 @@ class Lab:
     def info(self) -> DeviceInfo:
         return devices.choose(self.device)
 
+    @property
+    def faithful(self) -> "Lab":
+        return dataclasses.replace(self, untuned=frozenset(get_args(Mode)))
+
+    def is_tuned(self, mode: Mode) -> bool:
+        """Whether a setting of ours can change what a trial gives. None concerns a GPU."""
+        return mode not in self.untuned and (mode == "oclgrind" or self.info.kind != "gpu")
+
     def __getstate__(self) -> dict[str, object]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
@@ -49,11 +71,11 @@ class Lab:
         info = devices.checker() if mode == "oclgrind" else self.info
         if info is None:
             raise UsageError("This case shows its fault on Oclgrind. Install kerneldiff's `cpu` extra.")
-        specialised = mode == "specialised" and info.is_pocl
+        faithful = mode in self.untuned
         workers: dict[object, Worker] = vars(_thread).setdefault("workers", {})
-        key = (info, specialised, self.ref.process, tuple(self.target.env.items()))
-        env = devices.driver_env(info.library, specialised=specialised)
-        opening = (info, specialised, self.ref)
+        key = (info, faithful, self.ref.process, tuple(self.target.env.items()))
+        env = devices.driver_env(info.library, faithful=faithful)
+        opening = (info, faithful, self.ref)
         workers[key] = workers.pop(key) if key in workers else Worker(self.target.env, env, opening)
         if len(workers) > MOST_WORKERS:
             workers.pop(next(iter(workers))).close()
@@ -67,7 +89,7 @@ class Lab:
             if not lost.history:
                 raise UsageError(f"The worker was lost before its first case. {lost}") from None
             result, history = Yield(order.aim, lost.history[-1][1], [lost.symptom.kind]), lost.history
-            result.tally.cases = lost.judged
+            result.text, result.tally.cases = lost.symptom.text, lost.judged
         else:
             history = worker.journal.entries() if result.failure else []
         result.history = [trial for name, trial in history[:-1] if name == self.ref.name]
@@ -75,7 +97,27 @@ class Lab:
             worker.close()
         elif "launch-error" in result.kinds:
             worker.stop()
+        if result.failure is None:
+            self._risk(order, result)
         return result
+
+    def _risk(self, order: Order, result: Yield) -> None:
+        """Run the trials on which a known finding may cost the worker, until one does."""
+        deadline = time.monotonic() + min(order.seconds, RISK_SECONDS)
+        for trial in result.risky:
+            case, library = self.target.operator.case_type(**trial.case), not order.aim.anchors
+            hangs = any("hang" in known.kinds and known.covers(trial, case) for known in order.known)
+            limit = (
+                min(self.timeout, SHORT_LIBRARY_LIMIT if library else SHORT_LIMIT) if hangs else self.timeout
+            )
+            outcome = self.run(trial, Conditions(limit, "any", warm_up=WARM_UP))
+            if kinds := news(self.target, trial, case, outcome, order.known, self.run):
+                result.failure, result.kinds, result.text = trial, kinds, outcome.symptoms[0].text
+            if outcome.status == "judged" and not outcome.symptoms:
+                result.tally.cases += outcome.runs
+                result.excuse(STOPPED_BY_KNOWN, -1)
+            if kinds or outcome.status == "failed" or time.monotonic() > deadline:
+                return
 
     def run(self, trial: Trial, conditions: Conditions | None = None) -> Outcome:
         worker, conditions = self.worker(trial.mode), conditions or Conditions(self.timeout)
@@ -83,8 +125,10 @@ class Lab:
             outcome: Outcome = worker.call("run", self.ref, trial, conditions)
         except Lost as lost:
             if trial.mode == "oclgrind":
-                return Outcome("unsupported", reason="Oclgrind cannot run it")
-            return Outcome("failed", [lost.symptom])
+                return Outcome("unsupported", reason=f"{CANNOT_CHECK}: {lost.symptom.kind}")
+            # The first line names the cause and the activity. Its numbers are time limits.
+            mark = re.sub(r" within .*", "", lost.symptom.text.split("\n")[0])
+            return Outcome("failed", [dataclasses.replace(lost.symptom, marks=(mark,))])
         if (
             conditions.detail
             and outcome.symptoms
@@ -93,7 +137,7 @@ class Lab:
         ):
             outcome.notes.append(f"The worker printed:\n{text}")
         # After a fault on a GPU, every later call in that context fails.
-        if "launch-error" in outcome.kinds:
+        if "launch-error" in outcome.kinds or outcome.bloated:
             worker.stop()
         return outcome
 
@@ -116,7 +160,7 @@ class Lab:
     def examine(
         self, trial: Trial, before: Sequence[Trial] = (), repeats: int = 1, timeout: float = 0
     ) -> Outcome:
-        """In a fresh worker, run `before`, then the trial at every placement. Gives each kind of symptom once."""
+        """In a fresh worker, run `before`, then the trial at every placement. Gives each symptom once."""
         self.worker(trial.mode).stop()
         conditions = Conditions(timeout or self.timeout, detail=True)
         for earlier in before:
@@ -133,15 +177,16 @@ class Lab:
         symptoms: dict[str, Symptom] = {}
         for outcome in outcomes:
             for symptom in outcome.symptoms:
-                symptoms.setdefault(symptom.text if symptom.at_guard else symptom.kind, symptom)
+                marked = "".join([symptom.kind, *symptom.marks])
+                symptoms.setdefault(symptom.text if symptom.at_guard else marked, symptom)
         if FATAL_KINDS & symptoms.keys() and shutil.disk_usage(tempfile.gettempdir()).free < LEAST_FREE_BYTES:
             raise UsageError(f"The disk of {tempfile.gettempdir()} is full, so the driver cannot build.")
         # A wrong byte can equal one poison by chance, but not both.
         if "wrong-value" in symptoms and not all("unwritten-output" in o.kinds for o in outcomes[:2]):
             symptoms.pop("unwritten-output", None)
-        if any(symptom.at_guard for symptom in symptoms.values()):
-            symptoms.pop("out-of-bounds", None)
-        return dataclasses.replace(result, symptoms=list(symptoms.values()))
+        guarded = {mark for symptom in symptoms.values() if symptom.at_guard for mark in symptom.marks}
+        kept = [s for s in symptoms.values() if s.at_guard or guarded.isdisjoint(s.marks)]
+        return dataclasses.replace(result, symptoms=kept, damage=[d for o in outcomes for d in o.damage])
 
 
 def close_workers() -> None:

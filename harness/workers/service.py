@@ -16,6 +16,7 @@ from ..runtime.device import Driver
 from ..runtime.info import DeviceInfo
 from ..runtime.runner import Runner
 from ..runtime.trial import Conditions, Outcome, Trial
+from ..search.audit import Audit
 from ..search.batch import Batch
 from ..search.order import Order, Yield
 from ..strategies import UsageError
@@ -49,8 +50,8 @@ class Service:
         return self._runner.run(target.load(), trial, conditions)
 
     def search(self, target: TargetRef, order: Order) -> Yield:
-        result = Batch(self._runner, target.load(), order).perform()
-        result.worn = self._runner.driver.programs.count > MOST_BUILDS
+        result = (Audit if order.paths else Batch)(self._runner, target.load(), order).perform()
+        result.worn = result.bloated or self._runner.driver.programs.count > MOST_BUILDS
         return result
 
 

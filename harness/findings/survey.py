@@ -1,0 +1,75 @@
+"""Learns the signature of a finding from its minimal case and the cases around it."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..strategies import UsageError
+from ..strategies.plan import Fields
+from ..strategies.space import Space
+from ..workers.lab import Lab
+from .signature import Signature, portray
+
+# Neighbours cost no more than this much work, or four times the minimal case's.
+MOST_WORK = 1 << 21
+MOST_CHOICES = 8
+MOST_BUILDS = 4
+
+
+def neighbours(space: Space, case: Fields) -> Iterator[Fields]:
+    """The case with one size raised by a step, or with one option changed."""
+    for name in space.free:
+        values = space.domains[name].values or ()
+        if name in space.plan.sizes:
+            values = values[values.index(case[name]) + 1 :][:1] if case[name] in values else ()
+        for value in values[:MOST_CHOICES]:
+            if value != case[name] and (fields := space.changed(case, {name: value})):
+                yield fields
+
+
+def _stretched(space: Space, case: Fields) -> Iterator[Fields]:
+    """Long axes show whether the wrong elements keep to one end."""
+    for name in space.plan.sizes:
+        if name in space.free:
+            for length in (case[name] + 2, case[name] + 6, 2 * case[name] + 13, 3 * case[name] + 60):
+                if fields := space.changed(case, {name: space.domains[name].nearest(length)}):
+                    yield fields
+
+
+def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Outcome], bool]) -> Signature:
+    """Add to `own`, the minimal case's signature. A `foreign` failure is another finding's."""
+    if not FATAL_KINDS.isdisjoint(own.marks):
+        return own  # each neighbour would cost a build or a worker
+    target, space, builds = lab.target, lab.target.space, MOST_BUILDS
+    most = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
+
+    def look(fields: Fields) -> Signature | None:
+        nonlocal builds
+        other, outcome = trial.but(case=fields, tensors=None), Outcome("judged")
+        if target.operator.case_type(**fields).work() > most:
+            return None
+        with suppress(UsageError):
+            for placed in lab.placements(other):
+                result = lab.observe(placed, Conditions(min(lab.timeout, 2.0), "cached"))
+                if result.status == "deferred" and builds:
+                    builds, result = builds - 1, lab.observe(placed)
+                if result.status == "deferred":
+                    return None
+                if FATAL_KINDS.intersection(result.kinds):
+                    return Signature()
+                outcome.symptoms += result.symptoms
+                outcome.damage += result.damage
+        return Signature() if foreign(other, outcome) else portray(target, other, outcome, lab.run)
+
+    near = [
+        look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))
+    ]
+    for seen in filter(None, near):
+        own |= seen
+    builds = 0
+    for seen in filter(None, map(look, _stretched(space, trial.case)) if own.reach else ()):
+        # A long axis may meet another fault, which is no part of this one.
+        if not own.misses(Signature(seen.marks, seen.forms)):
+            own |= seen
+    return dataclasses.replace(own, surveyed=None not in near)

@@ -1,0 +1,42 @@
+"""Poisons local memory, which most devices keep from one launch to the next."""
+
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from .info import DeviceInfo
+from .programs import Programs, Request
+
+# By a trial's edge, as for tensors: NaN or a huge number, in both f32 and f16.
+BITS = {"end": 0x7FFF7FFF, "start": 0x7BEF7BEF}
+# A driver pads and aligns a kernel's arrays, so this much more is poisoned.
+SLACK = 4096
+# What a library's kernels are taken to use, as they cannot be asked.
+LIBRARY_BYTES = 32 << 10
+# A GPU gets this many work-groups for each compute unit, so that they reach all of its local memory.
+GROUPS_A_UNIT = 64
+
+
+class LocalPoison:
+    def __init__(self, queue: cl.CommandQueue, info: DeviceInfo, programs: Programs):
+        request = Request(Path(__file__).parent, "poison.cl", (), (), "", (), half_tensors=False)
+        self._kernel = programs.kernel(request, programs.build(request, only_cached=False), "poison")
+        self._queue, device = queue, queue.device
+        self._most = device.local_mem_size - 1024
+        self._arrived = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=np.zeros(1, np.uint32))
+        self._groups, self._items = device.max_compute_units, 1
+        self._waits = info.kind == "cpu" and self._groups > 1
+        self._wanted = 0
+        if info.kind == "gpu":
+            self._groups, self._items = self._groups * GROUPS_A_UNIT, min(32, device.max_work_group_size)
+        self.spread(0, "end").wait()
+
+    def spread(self, nbytes: int, edge: str) -> cl.Event:
+        vectors = min(nbytes + SLACK, self._most) // 16
+        self._wanted += self._groups * self._waits
+        numbers = (np.int32(vectors), np.uint32(BITS[edge]), self._arrived, np.uint32(self._wanted))
+        for index, argument in enumerate((cl.LocalMemory(16 * vectors), *numbers)):
+            self._kernel.set_arg(index, argument)  # type: ignore[arg-type]
+        sizes = (self._groups * self._items,), (self._items,)
+        return cl.enqueue_nd_range_kernel(self._queue, self._kernel, *sizes)
