@@ -25,7 +25,8 @@ SIDE_MODES: dict[Mode, tuple[float, float, int]] = {
 }
 # Oclgrind takes most of a second to start, so its debts wait for this many cases or for the end of the search.
 CASES_BEFORE_OCLGRIND = 600
-# After this many batches in a row that judged nothing, nothing is left to judge.
+# After this many batches in a row that judged nothing, nothing is left to judge. One that could test
+# nothing here counts as four.
 MOST_EMPTY_BATCHES = 10
 # A lane that has just reached something new gets up to this many times its share.
 NOVELTY_WEIGHT = 3.0
@@ -144,7 +145,8 @@ class Lane:
                 # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
                 self._turn = order.turn + min(result.aim.steps, order.cases)
             self._novelty = 1.0 if new else self._novelty * 0.7
-            self._empty = 0 if result.tally.cases or result.failure else self._empty + 1
+            hopeless = result.untestable and result.untestable >= result.missed.keys()
+            self._empty = 0 if result.tally.cases or result.failure else self._empty + (4 if hopeless else 1)
             self.done |= self._empty >= MOST_EMPTY_BATCHES
 
     def _paid(self, debt: Debt, result: Yield) -> None:

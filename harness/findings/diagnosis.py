@@ -37,7 +37,7 @@ def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) 
     )
     explanation = Explanation(lab.target, reproducer.trial, trier)
     regions = explanation.regions(rare=inquiry.rare_values)
-    checked = _on_oclgrind(lab, finding, reproducer.trial)
+    checked = on_oclgrind(lab, reproducer.trial, finding.kind, finding.notes)
     kinds, signature = {*finding.kinds, *(symptom.kind for symptom in checked)}, finding.signature
     if signature:
         signature = survey(lab, reproducer.trial, signature, trier.belongs_to_others)
@@ -55,12 +55,12 @@ def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) 
     )
 
 
-def _on_oclgrind(lab: Lab, finding: Finding, trial: Trial) -> list[Symptom]:
+def on_oclgrind(lab: Lab, trial: Trial, kind: str, notes: Sequence[str]) -> list[Symptom]:
     """Oclgrind names the line of an invalid access or a race behind what another device showed."""
-    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or finding.kind in FATAL_KINDS - {"crash"}:
+    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or kind in FATAL_KINDS - {"crash"}:
         return []
     cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
-    raw = any(note.startswith("Built ") for note in finding.notes) or finding.kind == "crash"
+    raw = any(note.startswith("Built ") for note in notes) or kind == "crash"
     if not (cheap and raw and lab.target.tensors != "numpy" and devices.checker()):
         return []
     conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)

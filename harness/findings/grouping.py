@@ -38,6 +38,8 @@ def duplicate_of(
     """The finding that the minimal `trial` belongs to, and the region to add to it."""
     own = raised_fields(target.space, trial.case)
     for finding in known:
+        if _same_lines(seen, finding):
+            return finding, Region(at_least=own, needs_spacing=bool(trial.spacing))
         if not _compatible(outcome, finding) or not same_fault(target, trial, seen, [finding], trier):
             continue
         first = finding.regions[0] if finding.regions else Region()
@@ -96,6 +98,12 @@ def _starts_at(target: Target, trial: Trial, name: str, usual: Signature, trier:
         return True
     lower = trial.but(case=fields)
     return not usual.misses(trier.portrait(lower, trier.run(lower)), slack=False)
+
+
+def _same_lines(seen: Signature, finding: Known) -> bool:
+    """A diagnostic that points at a line of source names the fault, on whatever case it comes."""
+    usual = finding.signature
+    return bool(usual and seen.located and seen.located <= usual.located and not usual.misses(seen))
 
 
 def _same_errors(errors: Sequence[str], known: Sequence[str], *, near: bool) -> bool:

@@ -49,6 +49,11 @@ class Signature:
             self.surveyed,
         )
 
+    @property
+    def located(self) -> set[str]:
+        """The marks that quote a line of source, which follows a bar."""
+        return {mark for marks in self.marks.values() for mark in marks if mark.partition(" | ")[2]}
+
     def misses(self, seen: "Signature", *, slack: bool = True) -> list[str]:
         """What `seen` shows that this does not. With `slack`, a matter of degree counts only if it is large."""
         return [*self._missed_marks(seen), *self._missed_forms(seen), *self._missed_degrees(seen, slack)]

@@ -11,11 +11,12 @@ from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, VALUE_KINDS, Con
 from ..search.order import SMALL_WORK
 from ..workers.lab import SHORT_LIBRARY_LIMIT, SHORT_LIMIT, Lab
 from .confirmation import SHORT_HISTORY, STEADY_RUNS, SURENESS, Confirmed, NeedsAlignment, confirm
+from .diagnosis import on_oclgrind
 from .finding import Finding, Inquiry, Reproducer, Sighting
 from .grouping import duplicate_of, same_fault
 from .regions import Known, Region, accounting, joint_signature, uncovered
 from .shrinker import Shrinker
-from .signature import Signature
+from .signature import Signature, of_symptoms
 from .trier import Answer, Trier
 
 SHRINK_SECONDS = 30.0
@@ -121,6 +122,8 @@ def _group(
             return Duplicate(covering[0].id, kinds, None, seen)
         names, news = " and ".join(k.id for k in covering), "; ".join(trier.unlike.misses(seen))
         notes = [f"It is unlike {names}, which covers this case. New: {news}.", *notes]
+    if kinds == ["crash"] and any(k.signature and k.signature.located for k in others):
+        seen |= of_symptoms(Outcome("judged", on_oclgrind(lab, trial, "crash", ())))
     if twin := duplicate_of(target, trial, outcome, seen, others, trier, rare=rare):
         new = [kind for kind in outcome.kinds if kind not in twin[0].kinds]
         note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
