@@ -16,14 +16,14 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 330
     steps:
-      - uses: actions/checkout@v5
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: sudo apt-get update && sudo apt-get install -y pocl-opencl-icd
       - run: pip install -r requirements.txt
       - name: Restore the last night's state
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: kerneldiff-out
           key: kerneldiff-${{ github.run_id }}-${{ github.run_attempt }}
@@ -32,13 +32,13 @@ jobs:
       # A finding fails the step above, and that is when the state matters most.
       - name: Save the state
         if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         with:
           path: kerneldiff-out
           key: kerneldiff-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Upload the report and the regression files
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: kerneldiff
           path: |
