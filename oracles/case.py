@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from .bounds import Numerics
 from .dtypes import Array
@@ -44,6 +44,19 @@ class FieldRule:
             if self.maximum is not None and value > self.maximum:
                 return f"must be at most {self.maximum}, not {value}"
         return None
+
+
+class Implying(str):
+    """A preset's value that brings defaults for other fields.
+
+    They are not keys of the preset, because a keyword that is given twice is a TypeError.
+    """
+
+    implies: ClassVar[Mapping[str, Scalar]] = {}
+
+
+def implied_by(values: Iterable[object]) -> dict[str, Scalar]:
+    return {name: v for value in values if isinstance(value, Implying) for name, v in value.implies.items()}
 
 
 def field(

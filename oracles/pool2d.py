@@ -3,21 +3,32 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from .bounds import DIVISION_ULPS, SQRT_ULPS, Expected, Numerics, denormals, stored, storing, sum_bound
-from .case import WORK_PER_ELEMENT, TensorSpec, feature, rules_of
+from .case import WORK_PER_ELEMENT, Implying, Scalar, TensorSpec, feature, implied_by, rules_of
 from .dtypes import FLOATS, Array
 from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, TO_NHWC, Axis, WindowCase, image_spec, windows
 
+
+class _Onnx(Implying):
+    # count_include_pad is an attribute of each node, so a target may well name this field beside the preset.
+    implies: ClassVar[Mapping[str, Scalar]] = {"exclude_padding": True}
+
+
 PRESETS: dict[str, dict[str, Any]] = {
     "pytorch": {"l2_norm": "scaled_sum", "nan": "propagate", "index_base": "plane", "ties": "first"},
-    "onnx": {"l2_norm": "sum", "nan": "unspecified", "index_base": "tensor", "ties": "any"},
+    "onnx": {
+        "l2_norm": _Onnx("sum"),
+        "nan": _Onnx("unspecified"),
+        "index_base": _Onnx("tensor"),
+        "ties": _Onnx("any"),
+    },
     "tflite": {"l2_norm": "mean", "nan": "skip", "exclude_padding": True},
     "acl": {"l2_norm": "mean", "nan": "skip", "index_base": "image", "ties": "first", "last_window": "keep"},
 }
@@ -26,7 +37,10 @@ CONVENTIONS = ("exclude_padding", "divisor", "l2_norm", "nan", "index_base", "ti
 
 
 def pool_conventions(library: str) -> dict[str, Any]:
-    """The keywords that make a pool2d target follow "pytorch", "onnx", "tflite" or "acl"."""
+    """The keywords that make a pool2d target follow "pytorch", "onnx", "tflite" or "acl".
+
+    With those of "onnx", `exclude_padding` is True unless it is named.
+    """
     if library not in PRESETS:
         raise ValueError(f"no pooling conventions for {library!r}; there are {', '.join(PRESETS)}")
     return dict(PRESETS[library])
@@ -36,7 +50,10 @@ def pool_conventions(library: str) -> dict[str, Any]:
 class Pool2dCase(WindowCase):
     mode: str = feature("max", "avg", "l2")
     ceil_mode: bool = feature(False, True)
-    exclude_padding: bool = feature(False, True)
+    # None stands for "not named", and is replaced as the case is made.
+    exclude_padding: bool = dataclasses.field(
+        default=cast(bool, None), metadata=feature(False, True).metadata
+    )
     indices: bool = feature(False, True)
     last_window: str = feature("drop", "keep")
     divisor: str = feature("padded", "window")
@@ -44,6 +61,13 @@ class Pool2dCase(WindowCase):
     nan: str = feature("propagate", "skip", "unspecified")
     index_base: str = feature("plane", "image", "tensor")
     ties: str = feature("any", "first")
+
+    def __post_init__(self) -> None:
+        fields = self.__dict__
+        if self.exclude_padding is None:
+            fields["exclude_padding"] = implied_by(fields.values()).get("exclude_padding", False)
+        if not type(self.l2_norm) is type(self.nan) is type(self.index_base) is type(self.ties) is str:
+            fields |= {name: str(value) for name, value in fields.items() if isinstance(value, Implying)}
 
     def _window_count(self, axis: Axis) -> int:
         if not self.ceil_mode:
@@ -117,7 +141,11 @@ class Pool2dCase(WindowCase):
             if len(chosen) < len(changes):
                 continue
             words = ", ".join(f"{name}={value!r}" for name, value in chosen.items())
-            users = [library for library, preset in PRESETS.items() if chosen.items() <= preset.items()]
+            users = [
+                library
+                for library, preset in PRESETS.items()
+                if chosen.items() <= (implied_by(preset.values()) | preset).items()
+            ]
             advice = f"the convention {words}" + (f" (as in {', '.join(users)})" if users else "")
             yield (
                 f"{advice}; if that is intended, declare it on the target",

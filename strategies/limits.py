@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..oracles.case import FieldRule
+from ..oracles.case import FieldRule, Implying
 
 
 class UsageError(Exception):
@@ -98,6 +98,7 @@ def _limited_domain(name: str, rule: FieldRule, limit: object) -> Domain:
         values = limit if limit.step > 0 else limit[::-1]
     else:
         given = limit if isinstance(limit, list | tuple | set | frozenset | np.ndarray) else [limit]
+        given = [str(limit)] if isinstance(limit, Implying) else given
         values = [v.item() if isinstance(v, np.generic) else v for v in given]
     if not values:
         raise UsageError(f"{name}={limit!r} is empty: it allows no value.")

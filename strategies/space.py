@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..oracles.case import Case, rules_of
+from ..oracles.case import Case, implied_by, rules_of
 from . import windows
 from .drawing import draw_batch
 from .limits import Domain, UsageError, parse_limits, unknown
@@ -23,9 +23,12 @@ class Space:
     def __init__(
         self, operator: Operator, limits: Mapping[str, object], where: Callable[[Any], object] | None
     ):
-        self.operator, self.limits, self.where = operator, limits, where
+        self.operator, self.where = operator, where
         self.rules = rules_of(operator.case_type)
-        self.leaders = parse_limits(self.rules, limits, {})[1]
+        implied = implied_by(limits.values())
+        self._implied = {name: v for name, v in implied.items() if name in self.rules and name not in limits}
+        self.limits = {**limits, **self._implied}
+        self.leaders = parse_limits(self.rules, self.limits, {})[1]
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
@@ -134,7 +137,9 @@ class Space:
             value = fields[name] = given.get(name, given.get(leader, domain.floor))
             if type(domain.floor) is int and type(value) is not int and domain.ordered:
                 raise UsageError(f"{name} must be an integer, not {value!r}.")
-            if (domain.limited and value not in domain) or value != given.get(leader, domain.floor):
+            # What a preset only implies does not shut out a stored case that says otherwise.
+            bound = domain.limited and leader not in self._implied
+            if (bound and value not in domain) or value != given.get(leader, domain.floor):
                 raise UsageError(f"{name}={value!r} is outside the limits that the target declares.")
         if problem := self.problem(self.operator.case_type(**fields)):
             raise UsageError(f"The case cannot be run: {problem}.")
