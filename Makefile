@@ -1,13 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := .venv-oldest
 
-.PHONY: fuzz test lint
+.PHONY: fuzz test oldest lint
 
 fuzz: .venv/cpu.installed
 	$(BIN)/kerneldiff fuzz --for 60s
 
 test: .venv/dev.installed
 	$(BIN)/pytest -n auto
+
+# A short run with each requirement at its lower bound.
+oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/pytest -q -n 2 tests/package/test_first_use.py tests/campaign/test_cluster.py::test_campaign_outlives_a_worker
 
 # mypy cannot follow the map from folders to packages, so it checks an installed copy.
 lint: .venv/dev.installed
@@ -22,4 +27,12 @@ $(BIN)/pip:
 
 .venv/%.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[cpu,$*]'
+	touch $@
+
+# Without isolation, the package is built by the oldest setuptools too.
+$(OLDEST)/installed: pyproject.toml .ci/oldest.py
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(PYTHON) .ci/oldest.py cpu cluster > $(OLDEST)/requirements.txt
+	$(OLDEST)/bin/pip install --quiet --no-compile --requirement $(OLDEST)/requirements.txt
+	$(OLDEST)/bin/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@

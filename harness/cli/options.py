@@ -2,18 +2,24 @@
 
 import os
 import secrets
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..durations import parse_duration
+
+if TYPE_CHECKING:
+    _FloatType = click.ParamType[float]
+else:
+    # The oldest supported click cannot subscript it.
+    _FloatType = click.ParamType
 
 
 class CannotTest(click.ClickException):
     exit_code = 2
 
 
-class Duration(click.ParamType[float]):
+class Duration(_FloatType):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
