@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..durations import parse_duration
+from ..systems import unsupported
 
 if TYPE_CHECKING:
     _FloatType = click.ParamType[float]
@@ -17,6 +18,15 @@ else:
 
 class CannotTest(click.ClickException):
     exit_code = 2
+
+
+class LinuxCommand(click.Command):
+    """Refuses after its arguments are parsed, so that --help works anywhere."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if problem := unsupported():
+            raise CannotTest(problem)
+        return super().invoke(ctx)
 
 
 class Duration(_FloatType):
@@ -30,7 +40,7 @@ class Duration(_FloatType):
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0))
+    return 1 if unsupported() else len(os.sched_getaffinity(0))
 
 
 def fresh_seed() -> int:
