@@ -41,6 +41,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    from .systems import STAND_INS, unsupported
+
+    if name in STAND_INS and unsupported():
+        return STAND_INS[name]
     for module, names in _HOMES.items():
         if name in names:
             globals()[name] = getattr(importlib.import_module(module, __name__), name)

@@ -6,12 +6,14 @@ from typing import Any
 
 import click
 
-from .options import CannotTest, Duration, cores, fresh_seed
+from .options import CannotTest, Duration, LinuxCommand, cores, fresh_seed
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 class Commands(click.Group):
+    command_class = LinuxCommand
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -78,6 +78,15 @@ def pytest_pycollect_makeitem(
     return items_for(collector, name)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    if item.get_closest_marker("kerneldiff"):
+        from ..systems import unsupported
+
+        if problem := unsupported():
+            pytest.fail(problem, pytrace=False)
+
+
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     def remarks() -> Iterator[str]:
         for outcome in ("passed", "failed", "skipped"):
