@@ -146,9 +146,12 @@ def windows(case: WindowCase, image: Array, fill: float) -> Array:
     padded = np.full((image.shape[0], height, width, image.shape[3]), fill, image.dtype)
     padded[:, case.pad_top : case.pad_top + case.height, case.pad_left : case.pad_left + case.width] = image
     n, y, x, c = padded.strides
+    # A step past the image is never taken, and may be more than NumPy's integers can hold.
+    stride_h, dilation_h = min(case.stride_h, height), min(case.dilation_h, height)
+    stride_w, dilation_w = min(case.stride_w, width), min(case.dilation_w, width)
     return np.ndarray(
         (image.shape[0], case.out_h, case.out_w, case.kernel_h, case.kernel_w, image.shape[3]),
         padded.dtype,
         padded,
-        strides=(n, y * case.stride_h, x * case.stride_w, y * case.dilation_h, x * case.dilation_w, c),
+        strides=(n, y * stride_h, x * stride_w, y * dilation_h, x * dilation_w, c),
     )

@@ -18,6 +18,8 @@ from .trier import Answer, OutOfTime, Trier
 MOST_BUILDS = 16
 # No variation costs more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 23
+# A list of floats or strings may be far longer than there is time to try.
+MOST_CHOICES = 64
 SMALLER_STYLES = ("uniform", "tiny")
 
 
@@ -67,7 +69,7 @@ class Explanation:
         """Those nearest to the case's own come first."""
         domain, own = self._space.domains[name], self._trial.case[name]
         if not domain.ordered or domain.values is None:
-            return list(domain.values or ())
+            return list((domain.values or ())[:MOST_CHOICES])
         if name not in self._space.plan.sizes:
             return [domain.floor] if len(domain.values) > 32 else list(domain.values)
         if own == domain.floor:
