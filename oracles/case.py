@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -13,6 +14,25 @@ Scalar = int | float | bool | str | None
 
 # Filling, placing and judging one element takes about as long as this many multiply-adds.
 WORK_PER_ELEMENT = 32
+# A larger integer is past what a float can hold, and so past any arithmetic on a case.
+MAX_BITS = 1000
+
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 2, 120, 120
+
+    def repr_int(self, x: int, level: int) -> str:
+        return super().repr_int(x, level) if x.bit_length() <= MAX_BITS else f"<{x.bit_length():,} bits>"
+
+    def repr_range(self, x: range, level: int) -> str:
+        return f"range{self.repr((x.start, x.stop, x.step)[: 2 + (x.step != 1)])}"
+
+
+def shown(value: object) -> str:
+    """A repr that is short enough for a message, whatever the value."""
+    return _Brief().repr(value)
 
 
 @dataclass(frozen=True)
@@ -29,20 +49,22 @@ class FieldRule:
         if self.choices is not None:
             if value in self.choices:
                 return None
-            return f"must be one of {', '.join(map(repr, self.choices))}, not {value!r}"
+            return f"must be one of {', '.join(map(repr, self.choices))}, not {shown(value)}"
         if not isinstance(value, Scalar):
-            return f"must be a number, a string, a bool or None, not {value!r}"
+            return f"must be a number, a string, a bool or None, not {shown(value)}"
+        if isinstance(value, int) and value.bit_length() > MAX_BITS:
+            return f"must have at most {MAX_BITS:,} bits, not {value.bit_length():,}"
         if type(self.default) is int and type(value) is not int:
-            return f"must be an integer, not {value!r}"
+            return f"must be an integer, not {shown(value)}"
         if type(self.default) is str and type(value) is not str:
-            return f"must be a string, not {value!r}"
+            return f"must be a string, not {shown(value)}"
         if type(self.default) is float or self.minimum is not None or self.maximum is not None:
             if not isinstance(value, int | float) or not math.isfinite(value):
-                return f"must be a finite number, not {value!r}"
+                return f"must be a finite number, not {shown(value)}"
             if self.minimum is not None and value < self.minimum:
-                return f"must be at least {self.minimum}, not {value}"
+                return f"must be at least {self.minimum}, not {shown(value)}"
             if self.maximum is not None and value > self.maximum:
-                return f"must be at most {self.maximum}, not {value}"
+                return f"must be at most {self.maximum}, not {shown(value)}"
         return None
 
 

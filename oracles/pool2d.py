@@ -156,9 +156,11 @@ class Pool2dCase(WindowCase):
 
 def tap_counts(axis: Axis, count: int, low: int, high: int) -> Array:
     """How many taps of each of `count` windows fall in low <= position < high."""
-    starts = np.arange(count) * axis.stride - axis.before
-    first = np.maximum(-((starts - low) // axis.dilation), 0)
-    last = np.minimum((high - 1 - starts) // axis.dilation, axis.kernel - 1)
+    # A single window may have a stride that NumPy's integers cannot hold, and a single tap such a dilation.
+    starts = np.arange(count) * (axis.stride if count > 1 else 1) - axis.before
+    dilation = axis.dilation if axis.kernel > 1 else 1
+    first = np.maximum(-((starts - low) // dilation), 0)
+    last = np.minimum((high - 1 - starts) // dilation, axis.kernel - 1)
     return np.asarray(np.maximum(last - first + 1, 0))
 
 

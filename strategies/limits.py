@@ -2,15 +2,22 @@
 
 import dataclasses
 import difflib
+import math
 import sys
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..oracles.case import FieldRule, Implying
+from ..oracles.case import FieldRule, Implying, shown
+
+# A longer list takes over a second to check, in every process that loads the target.
+MAX_LISTED = 1 << 20
+# Up to this many values, a scan is the quickest way to find one.
+MOST_SCANNED = 64
 
 
 class UsageError(Exception):
@@ -29,9 +36,36 @@ def same(field: str) -> Same:
 
 def unknown(what: str, name: object, known: Iterable[str]) -> UsageError:
     known = list(known)
-    close = difflib.get_close_matches(str(name), known, n=1)
+    close = difflib.get_close_matches(name if isinstance(name, str) else shown(name), known, n=1)
     advice = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known)}."
-    return UsageError(f"Unknown {what} {name!r}. {advice}")
+    return UsageError(f"Unknown {what} {shown(name)}. {advice}")
+
+
+class Listed(tuple[Any, ...]):
+    """Values that are found without a scan."""
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return dict(zip(self, range(len(self)), strict=True))
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._places
+
+    def index(self, value: Any, *span: Any) -> int:
+        """A user's strategy can give a value that is not listed. It counts as the next one up, or as the last."""
+        if value in self._places:
+            return self._places[value]
+        last = len(self) - 1
+        return bisect_left(self, value, hi=last) if all(type(v) is int for v in (value, *self)) else last
+
+
+def _holds(values: Sequence[Any], value: object) -> bool:
+    if type(value) is int or not isinstance(values, range):
+        return value in values
+    # A range compares anything but a plain int with each of its values in turn.
+    if not isinstance(value, int | float | np.integer | np.floating):
+        return False
+    return float(value).is_integer() and int(value) in values
 
 
 @dataclass(frozen=True)
@@ -48,7 +82,7 @@ class Domain:
         return self.values is not None and len(self.values) == 1
 
     def __contains__(self, value: object) -> bool:
-        return self.values is None or value in self.values
+        return self.values is None or _holds(self.values, value)
 
     def nearest(
         self, wish: Any, low: int | None = None, high: int | None = None, multiple_of: int = 1
@@ -59,6 +93,8 @@ class Domain:
             return wish if wish in self else self.floor
         target = wish if high is None or wish <= high else high
         target = target if low is None or target >= low else low
+        if type(target) is not int and isinstance(values, range) and len(values) > MOST_SCANNED:
+            target = round(target)  # a range is scanned for anything else
         if target % multiple_of == 0 and target in values:
             return target
         at = bisect_left(values, target)
@@ -92,34 +128,54 @@ def _open_domain(rule: FieldRule) -> Domain:
     return Domain(range(int(low), int(high) + 1), rule.default, ordered=True, limited=False)
 
 
-def _limited_domain(name: str, rule: FieldRule, limit: object) -> Domain:
-    values: Sequence[Any]
+def _given(name: str, limit: object) -> Sequence[Any]:
     if isinstance(limit, range):
         values = limit if limit.step > 0 else limit[::-1]
-    else:
-        given = limit if isinstance(limit, list | tuple | set | frozenset | np.ndarray) else [limit]
-        given = [str(limit)] if isinstance(limit, Implying) else given
-        values = [v.item() if isinstance(v, np.generic) else v for v in given]
-    if not values:
-        raise UsageError(f"{name}={limit!r} is empty: it allows no value.")
-    for value in (values[0], values[-1]) if isinstance(values, range) else values:
-        if problem := rule.problem(value):
-            raise UsageError(f"{name} {problem}.")
-    ordered = rule.choices is None and (isinstance(values, range) or all(type(v) is int for v in values))
+        if values[sys.maxsize :]:
+            raise UsageError(f"{name}={shown(limit)} has more than {sys.maxsize:,} values. End it sooner.")
+        return values
+    if not isinstance(limit, list | tuple | set | frozenset | np.ndarray):
+        limit = [str(limit) if isinstance(limit, Implying) else limit]
+    if len(limit) > MAX_LISTED:
+        raise UsageError(
+            f"{name} lists {len(limit):,} values, and the limit is {MAX_LISTED:,}. Give a range."
+        )
+    given = limit.tolist() if isinstance(limit, np.ndarray) else list(limit)
+    if any(issubclass(kind, np.generic) for kind in set(map(type, given))):
+        return [v.item() if isinstance(v, np.generic) else v for v in given]
+    return given
+
+
+def _limited_domain(name: str, rule: FieldRule, limit: object) -> Domain:
+    if not (values := _given(name, limit)):
+        raise UsageError(f"{name}={shown(limit)} is empty: it allows no value.")
+    kinds = {int} if isinstance(values, range) else set(map(type, values))
+    ordered = rule.choices is None and kinds == {int}
+    # Numbers break a rule at their ends, if at all.
+    checked = values
+    if isinstance(values, range):
+        checked = (values[0], values[-1])
+    elif ordered or (rule.choices is None and kinds == {float} and all(map(math.isfinite, values))):
+        checked = (min(values), max(values))
+    if problem := next(filter(None, map(rule.problem, checked)), None):
+        raise UsageError(f"{name} {problem}.")
     if rule.choices:
-        values = tuple(choice for choice in rule.choices if choice in values)
+        values = tuple(choice for choice in rule.choices if _holds(values, choice))
     elif not isinstance(values, range):
-        values = tuple(sorted(set(values)) if ordered else dict.fromkeys(values))
-    simplest = rule.default is not dataclasses.MISSING and rule.default in values
+        values = tuple(dict.fromkeys(sorted(values) if ordered else values))
+    simplest = rule.default is not dataclasses.MISSING and _holds(values, rule.default)
     if simplest and not ordered:
         values = (rule.default, *(v for v in values if v != rule.default))
-    return Domain(values, rule.default if simplest else values[0], ordered, limited=True)
+    floor = rule.default if simplest else values[0]
+    if len(values) > MOST_SCANNED:
+        values, floor = (values, int(floor)) if isinstance(values, range) else (Listed(values), floor)
+    return Domain(values, floor, ordered, limited=True)
 
 
 def parse_limits(
-    rules: Mapping[str, FieldRule], limits: Mapping[str, object], observed: Mapping[str, Domain]
+    rules: Mapping[str, FieldRule], limits: Mapping[str, object], known: Mapping[str, Domain]
 ) -> tuple[dict[str, Domain], dict[str, str]]:
-    """Each field's domain, and the field that it is tied to (itself if none)."""
+    """Each field's domain, and the field that it is tied to (itself if none). `known` domains are kept."""
     for name in limits:
         if name not in rules:
             raise unknown("field", name, rules)
@@ -134,9 +190,8 @@ def parse_limits(
             chain.append(tie.field)
         leaders[name] = chain[-1]
     own = {
-        name: _limited_domain(name, rules[name], limits[name])
-        if name in limits
-        else observed.get(name) or _open_domain(rules[name])
+        name: known.get(name)
+        or (_limited_domain(name, rules[name], limits[name]) if name in limits else _open_domain(rules[name]))
         for name in set(leaders.values())
     }
     for name, leader in leaders.items():

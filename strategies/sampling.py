@@ -1,24 +1,30 @@
 """Draws cases from a space: mostly small, often with one or two axes stretched, now and then a real layer."""
 
+import copy
+import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cached_property
 from random import Random
 from typing import Any
 
 from hypothesis import strategies as st
 
-from ..oracles.case import Case
+from ..oracles.case import Case, shown
 from . import lengths
 from .lengths import chance, one_of
 from .limits import UsageError
 from .plan import Fields, Plan
-from .space import Space
+from .space import REJECTED, TOO_LARGE, Space
+from .where import Solver
 
 # Work, in multiply-adds. Fields that are not stretched are lowered until a case fits one of the usual amounts.
 USUAL_WORK = (*[1 << 19] * 5, *[1 << 21] * 4, 1 << 23)
 STRETCHED_WORK = 1 << 25
 LAYER_WORK = 1 << 29
+# Work is counted as no more than this, which a float can hold.
+_BEYOND_WORK = 1 << 1000
 # One case in so many sweeps the mid sizes, is a real layer (which costs 100 small cases), or is a thinned one.
 # The first round of each pair comes sooner than the later ones, so that a short run gets through it.
 SWEEP_EVERY = (3, 6)
@@ -26,6 +32,10 @@ LAYER_EVERY = 900
 THIN_LAYER_EVERY = (39, 201)
 # Draws that may fail in a row before the limits are declared to allow no case.
 ATTEMPTS = 3000
+# A case that is too large has been halved as far as the limits let it, so fewer of those settle the matter.
+OVERSIZED_ATTEMPTS = 200
+# A where= that fewer than so many of so many ordinary cases satisfy is solved, not waited for.
+RARE = (20, 200)
 
 
 def _visit(turn: int, every: tuple[int, int], first_round: int, phase: int) -> int | None:
@@ -82,9 +92,73 @@ class Sampler:
             if not (problem := self.space.problem(case)):
                 return case
             problems[problem] += 1
+            if problems[TOO_LARGE] >= OVERSIZED_ATTEMPTS:
+                break
             # Hypothesis would give up on so long a draw.
             rng = Random(rng.randrange(1 << 32)) if attempt == 2 else rng
-        raise UsageError(f"The limits allow no valid case. Most often, {problems.most_common(1)[0][0]}.")
+            # The plain draws come first, so that any case which satisfies where= keeps its chance.
+            solving = attempt == 2 and self.space.where and self._rare
+            if solving and (solved := self._solved(rng, turn, reach, pins or {})):
+                return solved
+        raise self._no_case(problems.most_common(1)[0][0])
+
+    def _no_case(self, problem: str) -> UsageError:
+        message = f"The limits allow no valid case. Most often, {problem}."
+        floors = {n: self.space.domains[n].floor for n in self.plan.sizes if n in self.space.limits}
+        if problem == TOO_LARGE and floors:
+            name = max(floors, key=floors.__getitem__)
+            message += f" The limit on {name} starts at {shown(floors[name])}."
+        if problem == REJECTED:
+            message += (
+                " If some case does satisfy it, limit the fields that it reads to values near that case."
+            )
+        return UsageError(message)
+
+    @cached_property
+    def _unfiltered(self) -> "Sampler":
+        space = copy.copy(self.space)
+        space.where = None
+        return Sampler(space)
+
+    def _ordinary(self) -> Iterator[Case]:
+        """Cases drawn without regard to where=. Their seed is fixed, so a draw depends on its generator alone."""
+        rng, sampler, make = Random(0), self._unfiltered, self.space.operator.case_type
+        if isinstance(self.space.operator.cases, Plan):
+            return (sampler.sample(rng) for _ in range(RARE[1]))
+        return (make(**fields) for drawn in self.space.surveyed if (fields := sampler.adopt(drawn, rng)))
+
+    @cached_property
+    def _rare(self) -> bool:
+        return len(list(itertools.islice(filter(self.space.where, self._ordinary()), RARE[0]))) < RARE[0]
+
+    @cached_property
+    def _solver(self) -> Solver:
+        return Solver(self._unfiltered.space, self.space.where, list(self._ordinary()))
+
+    def _needed(self, rng: Random, pins: Mapping[str, Any]) -> Fields:
+        """The fields that where= read in a case that satisfies it."""
+        if not self._solver.solutions:
+            raise self._no_case(REJECTED)
+        probe = self._solver.solution(rng, pins)
+        return {name: getattr(probe.case, name) for name in probe.names}
+
+    def _solved(self, rng: Random, turn: int, reach: int, pins: Mapping[str, Any]) -> Case | None:
+        """An ordinary case, with the fields that where= reads taken from a solution."""
+        for attempt in range(8):
+            due = self.due(turn) if attempt == 0 else None
+            stretch, usual, most = due or self._stretch(rng)
+            needed = self._needed(rng, pins)
+            wishes = self._wishes(rng, stretch | dict(pins) | needed)
+            case = self._fit(rng, wishes, stretch, dict(pins), min(usual, reach), min(most, reach), needed)
+            # A predicate may ask for more work than a device is usually given.
+            allowed = max(min(most, reach), 2 * self._cheapest.work())
+            if not self.space.problem(case) and case.work() <= allowed:
+                return case
+        return None if self.space.problem(self._cheapest) else self._cheapest
+
+    @cached_property
+    def _cheapest(self) -> Case:
+        return min((probe.case for probe in self._solver.solutions), key=lambda case: case.work())
 
     def adopt(self, drawn: Case, rng: Random, pins: Mapping[str, Any] | None = None) -> Fields | None:
         """A case from a user's strategy, moved inside the target's limits. None if that breaks it."""
@@ -92,7 +166,12 @@ class Sampler:
         for name in (*self._features, *self._limited):
             if name in self._features or wishes[name] not in self.space.domains[name]:
                 wishes[name] = self._any(rng, name)
-        return self.space.near(wishes | dict(pins or {}))
+        wishes |= pins or {}
+        if (fields := self.space.near(wishes)) or not self.space.where:
+            return fields
+        if not self._unfiltered.space.near(wishes):
+            return None
+        return self.space.near(wishes | self._needed(rng, pins or {}))
 
     def layer(self, turn: int) -> Fields | None:
         """The network layer that is due on this turn."""
@@ -149,24 +228,33 @@ class Sampler:
         for name in self._limited:
             values = domains[name].values
             assert values is not None
-            if name not in forced and (wishes.get(name) not in values or chance(rng, 20)):
+            if name not in forced and (wishes.get(name) not in domains[name] or chance(rng, 20)):
                 wishes[name] = one_of(rng, values[:64])
         return wishes | {leaders[name]: value for name, value in forced.items()}
 
-    def _fit(self, rng: Random, wishes: Fields, stretch: Fields, pins: Fields, usual: int, most: int) -> Case:
+    def _fit(
+        self,
+        rng: Random,
+        wishes: Fields,
+        stretch: Fields,
+        pins: Fields,
+        usual: int,
+        most: int,
+        held: Collection[str] = (),
+    ) -> Case:
         """Halve the largest fields until the case is cheap enough: ordinary ones first, then stretched ones."""
         case = self.space.settle(wishes)
         if case.problem() or case.work() <= usual:
             return case
         leaders, domains = self.space.leaders, self.space.domains
         protected = {leaders[name] for name in (*stretch, *pins)}
-        sizes = [name for name in self.plan.sizes if name in self.space.free]
+        sizes = [name for name in self.plan.sizes if name in self.space.free and name not in held]
         # Small strides and pads cost little, and dropping them would leave large cases plain.
         least = {
             n: max(domains[n].floor, 2 if n in self.plan.pads or n.startswith("stride") else 0) for n in sizes
         }
         for names, cap in (([n for n in sizes if n not in protected], usual), (sizes, most)):
-            while not case.problem() and (excess := case.work() / cap) > 1:
+            while not case.problem() and (excess := min(case.work(), _BEYOND_WORK) / cap) > 1:
                 if not (large := [name for name in names if wishes.get(name, 0) > least[name]]):
                     break
                 for _ in range(math.ceil(math.log2(excess))):

@@ -1,20 +1,23 @@
 """The valid cases of one operator under one target's limits."""
 
 import dataclasses
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..oracles.case import Case, implied_by, rules_of
+from ..oracles.case import Case, implied_by, rules_of, shown
 from . import windows
 from .drawing import draw_batch
-from .limits import Domain, UsageError, parse_limits, unknown
+from .limits import Domain, Listed, UsageError, parse_limits, unknown
 from .operators import Operator
 from .plan import Fields, Picker, Plan
 
 # No case is generated or accepted above these. They keep one case within a few seconds and about 2 GB.
 MAX_ELEMENTS = 1 << 25
 MAX_WORK = 1 << 33
+TOO_LARGE = f"it is above the size cap of {MAX_ELEMENTS:,} elements and {MAX_WORK:,} multiply-adds"
+REJECTED = "where= rejects it"
 # How many cases of a user's strategy are drawn to learn the range of each field.
 SURVEY_CASES = 300
 
@@ -28,17 +31,23 @@ class Space:
         implied = implied_by(limits.values())
         self._implied = {name: v for name, v in implied.items() if name in self.rules and name not in limits}
         self.limits = {**limits, **self._implied}
-        self.leaders = parse_limits(self.rules, self.limits, {})[1]
+        domains, self.leaders = parse_limits(self.rules, self.limits, {})
+        self._declared = {name: domains[name] for name in self.limits}
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
-        return parse_limits(self.rules, self.limits, self._survey())[0]
+        return parse_limits(self.rules, self.limits, self._survey() | self._declared)[0]
+
+    @cached_property
+    def surveyed(self) -> list[Case]:
+        assert not isinstance(self.operator.cases, Plan)
+        return draw_batch(self.operator.cases, SURVEY_CASES, 0)
 
     def _survey(self) -> dict[str, Domain]:
         """Fields of a user's operator stay within the values that its strategy was seen to give."""
         if isinstance(self.operator.cases, Plan):
             return {}
-        cases = draw_batch(self.operator.cases, SURVEY_CASES, 0)
+        cases = self.surveyed
         if not isinstance(cases[0], self.operator.case_type):
             raise UsageError(
                 f"The strategy of {self.operator.name!r} gave {cases[0]!r}, which is not its case type."
@@ -56,10 +65,11 @@ class Space:
                 seen.sort()
                 # A long run of consecutive values means a range. Anything else may be a list of choices.
                 run = any(last - first == 7 for first, last in zip(seen, seen[7:], strict=False))
-                values = range(seen[0], seen[-1] + 1) if run else tuple(seen)
+                countable = seen[-1] - seen[0] < sys.maxsize
+                values = range(seen[0], seen[-1] + 1) if run and countable else Listed(seen)
                 observed[name] = Domain(values, seen[0], ordered=True, limited=False)
             else:
-                observed[name] = Domain(tuple(seen), seen[0], ordered=False, limited=False)
+                observed[name] = Domain(Listed(seen), seen[0], ordered=False, limited=False)
         return observed
 
     @cached_property
@@ -89,8 +99,8 @@ class Space:
         if problem := case.problem():
             return problem
         if case.elements() > MAX_ELEMENTS or case.work() > MAX_WORK:
-            return f"it is above the size cap of {MAX_ELEMENTS:,} elements and {MAX_WORK:,} multiply-adds"
-        return None if self.where is None or self.where(case) else "where= rejects it"
+            return TOO_LARGE
+        return None if self.where is None or self.where(case) else REJECTED
 
     def near(self, wishes: Mapping[str, Any]) -> Fields | None:
         """The fields of the valid case nearest to the wishes, if there is one."""
@@ -136,11 +146,11 @@ class Space:
                 raise UsageError(f"The case lacks the field {name!r}.")
             value = fields[name] = given.get(name, given.get(leader, domain.floor))
             if type(domain.floor) is int and type(value) is not int and domain.ordered:
-                raise UsageError(f"{name} must be an integer, not {value!r}.")
+                raise UsageError(f"{name} must be an integer, not {shown(value)}.")
             # What a preset only implies does not shut out a stored case that says otherwise.
             bound = domain.limited and leader not in self._implied
             if (bound and value not in domain) or value != given.get(leader, domain.floor):
-                raise UsageError(f"{name}={value!r} is outside the limits that the target declares.")
+                raise UsageError(f"{name}={shown(value)} is outside the limits that the target declares.")
         if problem := self.problem(self.operator.case_type(**fields)):
             raise UsageError(f"The case cannot be run: {problem}.")
         return fields

@@ -3,17 +3,24 @@
 from collections.abc import Iterable
 from typing import Any
 
+# Values that are not integers form no runs, so more of them are shown: every value style fits.
+MOST_LISTED = 32
+
 
 def format_ranges(values: Iterable[Any], most: int = 12) -> str:
     """[1, 2, 3, 5] gives "1-3, 5". Values that are not integers are listed."""
     values = list(values)
     if not all(type(value) is int for value in values):
+        if len(values) > MOST_LISTED:
+            return ", ".join([*map(repr, values[: most - 1]), "...", repr(values[-1])])
         return ", ".join(map(repr, values))
-    runs: list[list[int]] = []
-    for value in sorted(values):
-        if runs and runs[-1][1] == value - 1:
-            runs[-1][1] = value
-        else:
-            runs.append([value, value])
-    words = [str(low) if low == high else f"{low}-{high}" for low, high in runs]
-    return ", ".join(words if len(words) <= most else [*words[: most - 1], "...", words[-1]])
+    values.sort()
+    starts = [at for at, value in enumerate(values) if at == 0 or values[at - 1] != value - 1]
+
+    def word(run: int) -> str:
+        low, high = values[starts[run]], values[starts[run + 1] - 1 if run + 1 < len(starts) else -1]
+        return str(low) if low == high else f"{low}-{high}"
+
+    if len(starts) <= most:
+        return ", ".join(map(word, range(len(starts))))
+    return ", ".join([*map(word, range(most - 1)), "...", word(len(starts) - 1)])
