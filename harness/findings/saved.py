@@ -1,22 +1,21 @@
 """Reads regression files and JSON case files. docs/formats.md describes both."""
 
-import ast
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..oracles.case import shown
 from ..runtime.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..strategies.values import SPECIAL_STYLES, STYLES
 from ..targets.loading import TargetRef, resolve
 from .finding import Reproducer
+from .reading import read as read
 from .regions import Region
 
 FORMAT = 1
-MAX_FILE_BYTES = 16 << 20
 MOST_REPEATS = 100_000
 _TRIAL_KEYS: dict[str, type] = {
     "case": dict,
@@ -54,32 +53,9 @@ class Saved:
     regions: list[Region]
 
 
-def read(path: Path) -> dict[str, Any]:
-    """The file's data. A regression file is parsed, never run."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, so it is no case file.")
-        text = path.read_text(encoding="utf-8-sig")
-        data = _literal(text) if path.suffix == ".py" else json.loads(text)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, TypeError, SyntaxError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged: {error}") from None
-    if not isinstance(data, dict):
-        raise UsageError(f'{path} is damaged: it must hold an object with "target" and "case".')
-    return data
-
-
-def _literal(text: str) -> Any:
-    for node in ast.parse(text).body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "REGRESSION":
-            return ast.literal_eval(node.value)
-    raise ValueError("it assigns no REGRESSION")
-
-
 def _check(data: Any, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
     if not isinstance(data, Mapping):
-        raise UsageError(f"{data!r} is not an object.")
+        raise UsageError(f"{shown(data)} is not an object.")
     for key, value in data.items():
         if key not in keys:
             raise unknown("key", key, keys)
@@ -102,7 +78,7 @@ def _check_numbers(name: str, values: Any) -> None:
             waiting += value
         elif type(value) not in (int, float) and value not in ("nan", "inf", "-inf"):
             raise UsageError(
-                f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {value!r}."
+                f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {shown(value)}."
             )
 
 
@@ -116,7 +92,9 @@ def parse(data: Mapping[str, Any], path: Path, target: TargetRef | None = None) 
 
 def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Saved:
     if type(version := data.get("format", FORMAT)) is int and version > FORMAT:
-        raise UsageError(f"It has format {version}, and this release reads {FORMAT}. Upgrade kerneldiff.")
+        raise UsageError(
+            f"It has format {shown(version)}, and this release reads {FORMAT}. Upgrade kerneldiff."
+        )
     _check(data, _KEYS, ("case",) if ref else ("target", "case"))
     ref = ref or one_target(data["target"], folder)
     space = ref.load().space
