@@ -263,3 +263,17 @@ class Solver:
             other = self._probe(self._mutated(probe, rng))
             probe = other if other and other.holds and (agrees(other) or not agrees(probe)) else probe
         return probe
+
+
+def exchanged(space: Space, case: Fields) -> Iterator[Fields | None]:
+    """Where the predicate forbids lowering one size, another makes up for it: by the same ratio or difference."""
+    sizes = [name for name in space.free if name in space.plan.sizes] if space.where else []
+    for at, name in enumerate(sizes):
+        own, floor = case[name], space.domains[name].floor
+        for low in dict.fromkeys((floor, own // 2, own - 1)):
+            if not floor <= low < own or space.changed(case, {name: low}):
+                continue
+            for other in sizes[at + 1 :]:
+                scaled = (case[other] * own // low, -(-case[other] * low // own)) if low > 0 else ()
+                for value in dict.fromkeys((*scaled, case[other] + own - low, case[other] - own + low)):
+                    yield space.changed(case, {name: low, other: value})
