@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from ..runtime.trial import Trial
 from ..strategies.drawing import quiet_settings
 from ..strategies.plan import Fields
+from ..strategies.where import exchanged
 from ..targets.target import Target
 from .trier import Answer, OutOfTime
 
@@ -155,7 +156,8 @@ class Shrinker:
         self._builds = POLISH_BUILDS
         space, case = self._space, self.best.case
         # These are the same case in another form, so they may lead into a known finding.
-        if self._first(itertools.chain(traded(self._target, case), space.images(case)), anywhere=True):
+        forms = itertools.chain(traded(self._target, case), space.images(case), exchanged(space, case))
+        if self._first(forms, anywhere=True):
             return
         if self._first(itertools.chain(self._together(), self._along_axes())):
             return

@@ -74,7 +74,14 @@ def triage(lab: Lab, sighting: Sighting, known: Sequence[Known], budget: float =
         note = f"Also shows as {' and '.join(new)} on: {described}" if new else ""
         # The sighting's own values must be accounted for too, or the search would meet it again.
         styles = [style for style in twin[1].passing_styles if style != sighting.trial.values]
-        return Duplicate(twin[0].id, kinds, dataclasses.replace(twin[1], passing_styles=styles), note)
+        region = dataclasses.replace(twin[1], passing_styles=styles)
+        if lab.target.space.where:
+            # So must its sizes: shrinking may have raised one only to keep the predicate true.
+            least = {
+                name: min(size, sighting.trial.case.get(name, size)) for name, size in region.at_least.items()
+            }
+            region = dataclasses.replace(region, at_least=least)
+        return Duplicate(twin[0].id, kinds, region, note)
     finding = Finding(outcome.kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms)
     finding.notes, finding.rate, finding.shrunk = outcome.notes, confirmed.rate, shrunk
     finding.devices = {lab.info.label: "fails"}

@@ -88,13 +88,19 @@ def test_a_value_that_the_strategy_cannot_give_is_an_error(monkeypatch):
         adopted(lambda case: case.n == 1237)
 
 
-def test_a_fault_among_them_is_found_and_shrunk(tmp_path):
-    where = "lambda case: case.channels == 144 and case.height == 23"
+@pytest.mark.parametrize(
+    ("where", "needed"),
+    [
+        ("lambda case: case.channels == 144 and case.height == 23", {"channels": 144, "height": 23}),
+        ("lambda case: case.channels * case.height == 360", {"height": 360}),
+    ],
+)
+def test_a_fault_among_them_is_one_finding_and_is_shrunk(tmp_path, where, needed):
     ref = write_target(
         tmp_path,
         f"@kd.target({COPYING}, tensors='numpy', where={where})\n"
         "def subject(device, case, src):\n"
         "    return src + 1 + abs(src) if case.width > 4 else src\n",
     )
-    finding = only_finding(hunt(ref, tmp_path, findings=1))
-    assert raised(finding, ref) == {"channels": 144, "height": 23, "width": 5}
+    finding = only_finding(hunt(ref, tmp_path, cases=200))
+    assert raised(finding, ref) == needed | {"width": 5}
