@@ -2,18 +2,34 @@
 
 import os
 import secrets
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..durations import parse_duration
+from ..systems import unsupported
+
+if TYPE_CHECKING:
+    _FloatType = click.ParamType[float]
+else:
+    # The oldest supported click cannot subscript it.
+    _FloatType = click.ParamType
 
 
 class CannotTest(click.ClickException):
     exit_code = 2
 
 
-class Duration(click.ParamType[float]):
+class LinuxCommand(click.Command):
+    """Refuses after its arguments are parsed, so that --help works anywhere."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if problem := unsupported():
+            raise CannotTest(problem)
+        return super().invoke(ctx)
+
+
+class Duration(_FloatType):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -24,7 +40,7 @@ class Duration(click.ParamType[float]):
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0))
+    return 1 if unsupported() else len(os.sched_getaffinity(0))
 
 
 def fresh_seed() -> int:

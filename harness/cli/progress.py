@@ -21,7 +21,11 @@ def status_line(campaign: Campaign) -> str:
     records = campaign.state.current
     cases, failing = sum(r.cases_in_last_run for r in records), sum(len(r.failing) for r in records)
     remaining = max(campaign.remaining, 0)
-    left = f", {datetime.timedelta(seconds=round(remaining))} left" if remaining < math.inf else ""
+    left = (
+        f", {datetime.timedelta(seconds=round(remaining))} left"
+        if remaining < math.inf
+        else ", no time limit"
+    )
     shrinking = ", shrinking" * any(record.pending for record in records)
     rate = cases / max(campaign.elapsed, 1e-9)
     return f"{cases:,} cases, {rate:,.0f} a second, {failing} finding{'s' * (failing != 1)}{left}{shrinking}"

@@ -19,6 +19,8 @@ MOST_BUILDS = 16
 # No variation costs more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 23
 LONGEST_PERIOD = 32
+# A list of floats or strings may be far longer than there is time to try.
+MOST_CHOICES = 64
 SMALLER_STYLES = ("uniform", "tiny")
 
 
@@ -68,7 +70,7 @@ class Explanation:
         """Those nearest to the case's own come first."""
         domain, own = self._space.domains[name], self._trial.case[name]
         if not domain.ordered or domain.values is None:
-            return list(domain.values or ())
+            return list((domain.values or ())[:MOST_CHOICES])
         if name not in self._space.plan.sizes:
             return [domain.floor] if len(domain.values) > 32 else list(domain.values)
         if own == domain.floor:

@@ -1,12 +1,11 @@
 """Reads regression files and JSON case files. docs/formats.md describes both."""
 
-import ast
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..oracles.case import shown
 from ..runtime.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..strategies import UsageError
 from ..strategies.limits import unknown
@@ -14,13 +13,13 @@ from ..strategies.space import Space
 from ..strategies.values import SPECIAL_STYLES, STYLES
 from ..targets.loading import TargetRef, resolve
 from .finding import Reproducer
+from .reading import MAX_BEFORE
+from .reading import read as read
 from .regions import Region
 from .signature import Signature
 
 FORMAT = 2
-MAX_FILE_BYTES = 16 << 20
 MOST_REPEATS = 100_000
-MOST_EARLIER_LAUNCHES = 10_000
 _TRIAL_KEYS: dict[str, type] = {
     "case": dict,
     "values": str,
@@ -58,32 +57,9 @@ class Saved:
     signature: Signature | None
 
 
-def read(path: Path) -> dict[str, Any]:
-    """The file's data. A regression file is parsed, never run."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, so it is no case file.")
-        text = path.read_text(encoding="utf-8-sig")
-        data = _literal(text) if path.suffix == ".py" else json.loads(text)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, TypeError, SyntaxError, RecursionError) as error:
-        raise UsageError(f"{path} is damaged: {error}") from None
-    if not isinstance(data, dict):
-        raise UsageError(f'{path} is damaged: it must hold an object with "target" and "case".')
-    return data
-
-
-def _literal(text: str) -> Any:
-    for node in ast.parse(text).body:
-        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "REGRESSION":
-            return ast.literal_eval(node.value)
-    raise ValueError("it assigns no REGRESSION")
-
-
 def _check(data: Any, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
     if not isinstance(data, Mapping):
-        raise UsageError(f"{data!r} is not an object.")
+        raise UsageError(f"{shown(data)} is not an object.")
     for key, value in data.items():
         if key not in keys:
             raise unknown("key", key, keys)
@@ -106,7 +82,7 @@ def _check_numbers(name: str, values: Any) -> None:
             waiting += value
         elif type(value) not in (int, float) and value not in ("nan", "inf", "-inf"):
             raise UsageError(
-                f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {value!r}."
+                f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {shown(value)}."
             )
 
 
@@ -120,7 +96,9 @@ def parse(data: Mapping[str, Any], path: Path, target: TargetRef | None = None) 
 
 def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Saved:
     if type(version := data.get("format", FORMAT)) is int and version > FORMAT:
-        raise UsageError(f"It has format {version}, and this release reads {FORMAT}. Upgrade kerneldiff.")
+        raise UsageError(
+            f"It has format {shown(version)}, and this release reads {FORMAT}. Upgrade kerneldiff."
+        )
     _check(data, _KEYS, ("case",) if ref else ("target", "case"))
     ref = ref or one_target(data["target"], folder)
     space = ref.load().space
@@ -145,14 +123,14 @@ def _trial(data: Mapping[str, Any], space: Space) -> Trial:
 
 
 def _history(entries: Sequence[Any], last: Trial, space: Space) -> list[Trial]:
-    too_many = UsageError(f"'before' holds more than the limit of {MOST_EARLIER_LAUNCHES:,} launches.")
-    if len(entries) > MOST_EARLIER_LAUNCHES:
+    too_many = UsageError(f"'before' holds more than the limit of {MAX_BEFORE:,} launches.")
+    if len(entries) > MAX_BEFORE:
         raise too_many
     history: list[Trial] = []
     for entry in entries:
         relative = isinstance(entry, Mapping) and "changes" in entry
         _check(entry, _TRIAL_KEYS | {"changes": dict, "times": int}, () if relative else ("case",))
-        if len(history) + entry.get("times", 1) > MOST_EARLIER_LAUNCHES:
+        if len(history) + entry.get("times", 1) > MAX_BEFORE:
             raise too_many
         whole = {"case": last.case | entry["changes"], **entry} if relative else entry
         history += [_trial(whole, space)] * entry.get("times", 1)

@@ -1,5 +1,6 @@
 """Shared memory in which a worker notes what it is doing, so that its parent can tell after it dies or hangs."""
 
+import ctypes
 import mmap
 import os
 import pickle
@@ -10,9 +11,18 @@ from typing import Any
 # How many of the latest trials are kept, for failures that need an earlier launch.
 HISTORY = 4096
 SLOT = 8192
+_MFD_CLOEXEC = 1
 _ACTIVITY = struct.Struct("dd120p")
 _COUNT = struct.Struct("q")
 _WRITTEN, _JUDGED = _ACTIVITY.size, _ACTIVITY.size + _COUNT.size
+
+
+def memory_file() -> int:
+    """Not on disk, where a full one would kill the worker. conda-forge's Python lacks os.memfd_create."""
+    descriptor = int(ctypes.CDLL(None, use_errno=True).memfd_create(b"journal", _MFD_CLOEXEC))
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), "memfd_create failed")
+    return descriptor
 
 
 class Journal:

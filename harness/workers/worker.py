@@ -16,7 +16,7 @@ from typing import Any
 from ..errors import Stopped
 from ..runtime.trial import Symptom
 from ..strategies import UsageError
-from .journal import Journal
+from .journal import Journal, memory_file
 from .nursery import nursery
 
 POLL_SECONDS = 0.05
@@ -51,7 +51,7 @@ class Worker:
         if not os.path.isdir(self._folder):
             self._folder = tempfile.mkdtemp(dir=self._nursery.scratch)
         ours, theirs = Pipe()
-        journal = os.open(f"{self._folder}/journal", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
+        journal = memory_file()
         self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
         self.journal = Journal(journal)
         self._pid = self._nursery.fork(theirs.fileno(), journal, self._output)

@@ -15,7 +15,9 @@ TUNED = "any(name.startswith(('POCL_WORK', 'POCL_MAX', 'POCL_CPU', 'DPCPP')) for
 
 def arrays(folder, *lines):
     head = f"import os\nstate = [0]\n@kd.target({COPYING}, {SMALL}, tensors='numpy', values='uniform')\n"
-    return write_target(folder, f"{head}def subject(device, case, src):\n" + "".join(f"    {n}\n" for n in lines))
+    return write_target(
+        folder, f"{head}def subject(device, case, src):\n" + "".join(f"    {n}\n" for n in lines)
+    )
 
 
 def from_its_file(ref, finding):
@@ -67,7 +69,9 @@ def test_a_worker_that_leaks_is_replaced(tmp_path):
 
 def test_a_slow_compile_inside_the_first_launch_is_no_hang(compiling_device, tmp_path):
     """PoCL makes machine code when a kernel is first launched, and again for each local size."""
-    steps = "\n".join(f"x = sin(x + src[i] * {n}); if (x == {n}) barrier(CLK_LOCAL_MEM_FENCE);" for n in range(2, 8))
+    steps = "\n".join(
+        f"x = sin(x + src[i] * {n}); if (x == {n}) barrier(CLK_LOCAL_MEM_FENCE);" for n in range(2, 8)
+    )
     ref = copier(tmp_path, f"float x = 0; if (n < 0) {{ {steps} }} dst[i] = src[i] + x;")
     lab = Lab(ref, timeout=0.1).faithful
     trials = [saved.parse({"case": {"width": n}}, tmp_path, ref).reproducer.trial for n in (2, 3)]

@@ -131,7 +131,15 @@ def wrong(function, spans=None):
 
 
 def test_forms_differ_from_each_other_and_agree_with_themselves():
-    functions = (lambda x: 0, lambda x: 5, lambda x: x + 1, lambda x: x + 2, lambda x: -x, lambda x: x * x, lambda x: 3e38)
+    functions = (
+        lambda x: 0,
+        lambda x: 5,
+        lambda x: x + 1,
+        lambda x: x + 2,
+        lambda x: -x,
+        lambda x: x * x,
+        lambda x: 3e38,
+    )
     signatures = [wrong(function) for function in functions]
     assert [[bool(a.misses(b)) for b in signatures] for a in signatures] == [
         [a is not b for b in signatures] for a in signatures

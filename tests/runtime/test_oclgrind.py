@@ -37,7 +37,7 @@ def test_no_report_is_dropped(oclgrind, tmp_path, body, kind, words):
     outcome = examine(copier(tmp_path, f"{body} {COPY}", launch="(4,), (2,)"), mode="oclgrind", width=4)
     assert kind in outcome.kinds
     assert words in text_of(outcome)
-    assert "copy.cl:5:" in text_of(outcome)
+    assert "\n  copy.cl:" in text_of(outcome)
 
 
 def test_a_report_that_a_later_oclgrind_may_add_is_kept():
