@@ -93,6 +93,8 @@ def _form(got: np.ndarray, expected: np.ndarray, peak: float) -> str | None:
         return None
     if not got.any():
         return "zero"
+    if np.ptp(expected) < 10 * TOLERANCE * np.abs(expected).max():
+        return None  # where right values are so alike, each form looks like every other
     error = got - expected
     with np.errstate(all="ignore"):
         for name, values, base in (("all", got, 0), ("off by", error, 0), ("times", error / expected, 1)):

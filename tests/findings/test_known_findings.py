@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from projects import CORRECT, CRASHES, WRONG, Project
+from projects import CORRECT, CRASHES, KERNELDIFF, WRONG, Project
 
 from kerneldiff.findings.regions import Region
 from kerneldiff.findings.signature import Signature, glimpse
@@ -113,12 +113,16 @@ def test_a_finding_that_the_limits_exclude_is_not_fixed(project):
     path = project.target(WRONG)
     assert project.fuzz().status == 1
     path.write_text(path.read_text().replace("range(1, 7)", "range(1, 3)"))
-    result = project.fuzz()
+
+    def fuzz():
+        return project.call(*KERNELDIFF, "fuzz", "test_copy.py", "--workers=1", "--cases=20")
+
+    result = fuzz()
     assert (result.status, project.findings[0]["status"]) == (1, "failing")
     assert "limits now exclude it" in result.output
     project.regressions[0].unlink()
-    assert (project.fuzz().status, project.findings) == (0, [])
-    assert (project.fuzz().status, project.findings) == (0, [])
+    assert (fuzz().status, project.findings) == (0, [])
+    assert (project.run("report").status, project.findings) == (0, [])
 
 
 def seen(pairs, spans=None):
