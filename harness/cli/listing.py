@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..errors import Untestable
 from ..reports.ranges import format_ranges
 from ..strategies.space import Space
 from ..targets.loading import installed_targets, resolve
@@ -38,8 +39,12 @@ def _limit(space: Space, name: str) -> str:
 
 def show_targets(files: Sequence[str]) -> None:
     for ref in [ref for file in files for ref in resolve(file, Path.cwd())] or installed_targets():
-        space = ref.load().space
         address = ref.relative_to(Path.cwd()) if ref.is_file else ref.name
+        try:
+            space = ref.load().space
+        except Untestable as reason:
+            click.echo(f"{address.partition('::')[0]}  skipped: {reason}")
+            continue
         click.echo(
             f"{address}  {space.operator.name}  {' '.join(_limit(space, name) for name in space.limits)}"
         )

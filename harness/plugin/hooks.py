@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
@@ -11,6 +11,10 @@ DEFAULT_CASES = 6000
 # The seed under CI, where a run should repeat.
 CI_SEED = 0
 seed_key = pytest.StashKey[int]()
+# The runs under way, innermost last, each with its environment from before any fixture ran. Loading reads this.
+runs: list[tuple[pytest.Config, dict[str, str]]] = []
+# Until it is imported, there can be no target.
+_TARGET_MODULE = "kerneldiff.targets.target"
 
 
 def _duration(text: str) -> float:
@@ -48,6 +52,8 @@ def pytest_configure(config: pytest.Config) -> None:
         in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
         seed = CI_SEED if in_ci else int.from_bytes(os.urandom(4)) % 10**9
     config.stash[seed_key] = seed
+    runs.append(run := (config, dict(os.environ)))
+    config.add_cleanup(lambda: runs.remove(run))
     # Regression files are plain tests, which the options reach through the environment.
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
@@ -61,21 +67,84 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["kerneldiff_seed"] = node.config.stash[seed_key]
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(
-    collector: pytest.Collector, name: str, obj: object
-) -> list[pytest.Item] | None:
-    module = sys.modules.get("kerneldiff.targets.target")
-    if module is None or not isinstance(collector, pytest.Module):
-        return None
-    # A mark takes a target for one of its arguments, which would leave the target untested in silence.
-    if type(obj) is pytest.MarkDecorator and any(type(each) is module.Target for each in obj.args):
-        raise collector.CollectError(f"Put @pytest.mark.{obj.name} below @kd.target on {name}, not above it.")
-    if type(obj) is not module.Target:
-        return None
-    from .items import items_for
+def _with_targets(collector: pytest.Module | pytest.Class) -> None:
+    """No hook follows a collector's last name, and a target may have no name at all."""
+    collect = collector.collect
 
-    return items_for(collector, name)
+    def collect_with_targets() -> list[pytest.Item | pytest.Collector]:
+        nodes = list(collect())
+        if _TARGET_MODULE not in sys.modules or not getattr(collector.obj, "__test__", True):
+            return nodes
+        from ..targets.collection import variants_of
+
+        if not (variants := variants_of(collector)):
+            return nodes
+        from .items import items_for
+
+        return [*nodes, *items_for(collector, variants)]
+
+    vars(collector)["collect"] = collect_with_targets
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makemodule() -> Generator[None, pytest.Module, pytest.Module]:
+    module = yield
+    _with_targets(module)
+    return module
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem() -> Generator[None, object, object]:
+    made = yield
+    if type(made) is pytest.Class:
+        _with_targets(made)
+    return made
+
+
+@pytest.hookimpl(specname="pytest_pycollect_makeitem", tryfirst=True)
+def pytest_pycollect_makeitem_of_no_target(obj: object) -> list[pytest.Item] | None:
+    """A target named test_... is no test function."""
+    module = sys.modules.get(_TARGET_MODULE)
+    held = getattr(obj, "__func__", None) if type(obj) in (staticmethod, classmethod) else obj
+    return [] if module and type(held) is module.Target else None
+
+
+def pytest_collection_finish() -> None:
+    environ = runs[-1][1]
+    environ.clear()
+    environ.update(os.environ)
+    if registry := sys.modules.get("kerneldiff.targets.registry"):
+        registry.strays.clear()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        stray = None
+        if _TARGET_MODULE in sys.modules:
+            from ..targets.declared import untested_strays
+
+            stray = untested_strays()
+    if stray:
+        pytest.fail(stray, pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item, nextitem: pytest.Item | None) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        if release := getattr(item, "kerneldiff_release", None):
+            release(nextitem)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionfinish() -> None:
+    """Fixtures in workers are torn down before a conftest takes away what they rest on."""
+    if lab := sys.modules.get("kerneldiff.workers.lab"):
+        lab.close_workers()
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

@@ -1,5 +1,6 @@
 """A target as pytest items: several independent searches, so that xdist can balance them."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,29 +11,48 @@ from ..campaign.campaign import Campaign, Listener
 from ..campaign.pools import Inline
 from ..campaign.settings import Entrant, Settings
 from ..campaign.store import Store
-from ..errors import NO_HALF, KernelFailure
+from ..errors import NO_HALF, KernelFailure, Untestable
 from ..findings.regression import project_root
 from ..reports.text import coverage, failure_message
 from ..strategies import UsageError
+from ..targets.catalogue import ExpectedFailure
+from ..targets.collection import Holder, Variant
 from ..targets.loading import TargetRef
-from ..workers.lab import DEFAULT_TIMEOUT
-from .hooks import DEFAULT_CASES, seed_key
+from ..targets.outer_run import OuterRun
+from ..workers import devices
+from ..workers.lab import DEFAULT_TIMEOUT, Lab, close_workers
+from ..workers.worker import TeardownWarning
+from .hooks import DEFAULT_CASES, runs, seed_key
 
 SHARDS = 4
 # The default number of cases is given up after this long, as on a slow device or with a build for each case.
 DEFAULT_SECONDS = 40.0
 
 
-def items_for(module: pytest.Module, attribute: str) -> list[pytest.Item]:
-    target = getattr(module.obj, attribute)
-    if next(name for name, value in vars(module.obj).items() if value is target) != attribute:
-        return []
-    ref = TargetRef(str(module.path.resolve()), target.name)
-    marks = getattr(target.function, "pytestmark", ())
-    return [
-        Search.from_parent(module, name=f"{target.name}[{shard}]", ref=ref, shard=shard, marks=marks)
-        for shard in range(SHARDS)
-    ]
+def items_for(collector: Holder, variants: Sequence[Variant]) -> list[pytest.Item | pytest.Collector]:
+    nodes: list[pytest.Item | pytest.Collector] = []
+    for variant in variants:
+        test, ref = variant.test, TargetRef(*OuterRun.of(*runs[-1]).enter(variant))
+        searches = [
+            Search.from_parent(collector, name=f"{test.name}[{shard}]", ref=ref, shard=shard, test=test)
+            for shard in range(SHARDS)
+        ]
+        if "[" in test.name and any(each.endswith(f"::{test.name}") for each in collector.config.args):
+            nodes.append(Shards.from_parent(collector, name=test.name, searches=searches))
+        else:
+            nodes += searches
+    return nodes
+
+
+class Shards(pytest.Collector):
+    """Answers to `FILE::pool[2.0]`, which pytest does not take for a prefix of `pool[2.0][0]`."""
+
+    def __init__(self, *, searches: Sequence[pytest.Item], **options: Any):
+        super().__init__(**options)
+        self._searches = searches
+
+    def collect(self) -> Sequence[pytest.Item]:
+        return self._searches
 
 
 class Remarks(Listener):
@@ -44,14 +64,50 @@ class Remarks(Listener):
 
 
 class Search(pytest.Item):
-    def __init__(self, *, ref: TargetRef, shard: int, marks: Sequence[pytest.Mark], **options: Any):
+    """It asks for no fixture: they are set up in the worker, where the launcher runs."""
+
+    def __init__(self, *, ref: TargetRef, shard: int, test: pytest.Function, **options: Any):
         super().__init__(**options)
         # So that `pytest FILE::NAME` selects every shard.
-        self.originalname, self._ref, self._shard = ref.name, ref, shard
+        self.originalname, self._ref, self._shard = test.originalname, ref, shard
         self.kerneldiff_remarks: list[str] = []
-        self.add_marker("kerneldiff")
-        for mark in marks:
-            self.add_marker(getattr(pytest.mark, mark.name).with_args(*mark.args, **mark.kwargs))
+        self.own_markers += test.own_markers
+        self.keywords.update({mark.name: mark for mark in test.own_markers})
+        # What conditions in strings, and the hooks of a conftest, expect of a test.
+        self.obj = self.function = test.obj
+        self.module, self.cls, self.fixturenames = test.module, test.cls, test.fixturenames
+        if hasattr(test, "callspec"):
+            self.callspec = test.callspec
+
+    def setup(self) -> None:
+        """Start the worker now, so that a fixture's skip or error is this phase's, as in any test."""
+        if not self._ref.invocation or self.config.getoption("setuponly", False):
+            return
+        lab = Lab(self._ref)
+        try:
+            devices.choose()
+        except UsageError:
+            return  # the search reports it
+        try:
+            xfail = lab.worker().call("xfail")
+        except ExpectedFailure as reason:
+            pytest.xfail(str(reason).removeprefix("xfail: "))
+        except Untestable as reason:
+            raise pytest.skip.Exception(str(reason), _use_item_location=True) from None
+        except UsageError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        if xfail is not None and not self.get_closest_marker("xfail"):
+            self.add_marker(pytest.mark.xfail(reason=xfail))
+
+    def kerneldiff_release(self, following: pytest.Item | None) -> None:
+        """Tear the fixtures down after the target's last search, before another test needs what they hold."""
+        if self._ref.invocation and not (isinstance(following, Search) and following._ref == self._ref):
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", TeardownWarning)
+                close_workers()
+            for each in caught:
+                if each.category is TeardownWarning:
+                    pytest.fail(str(each.message), pytrace=False)
 
     def _settings(self) -> Settings:
         option, here = self.config.getoption, self.config.invocation_params.dir

@@ -1,8 +1,9 @@
 """The `target` decorator, and what it records."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -14,14 +15,17 @@ from ..strategies.operators import BUILT_IN
 from ..strategies.sampling import Sampler
 from ..strategies.space import Space
 from ..strategies.values import SPECIAL_STYLES, STYLES
+from . import registry
 from .storage import DENSE, Storage
 
 Stored = Storage | Mapping[str, Storage]
 Tensors = Stored | Callable[[Any], Stored] | Literal["numpy"] | None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Target:
+    """Not frozen, because a pytest mark above the decorator sets `pytestmark`."""
+
     name: str
     function: Callable[..., Any]
     folder: Path
@@ -30,10 +34,30 @@ class Target:
     numerics: Numerics | Callable[[Any], Numerics]
     tensors: Tensors
     styles: tuple[str, ...]
+    origin: registry.Origin
+    pytestmark: list[Any] = field(default_factory=list)
+    _called: bool = False
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function, as one target that builds on another does."""
-        return self.function(*arguments)
+        self._called = True
+        return self.function(*arguments, **keywords)
+
+    @property
+    def __name__(self) -> str:
+        """A pytest mark applies itself only to what has a name, and is no lambda."""
+        return self.name.strip("<>")
+
+    @property
+    def marks(self) -> list[Any]:
+        """The pytest marks below the decorator, and those above it."""
+        below = getattr(self.function, "pytestmark", [])
+        return [*(below if isinstance(below, list) else [below]), *self.pytestmark]
+
+    @property
+    def used(self) -> bool:
+        """Whether anything has called it, or looked into its cases."""
+        return self._called or "domains" in vars(self.space)
 
     @property
     def operator(self) -> Operator:
@@ -45,11 +69,18 @@ class Target:
 
     @cached_property
     def arity(self) -> int | None:
-        """How many positional arguments the function takes, or None if any number."""
-        kinds = [parameter.kind for parameter in inspect.signature(self.function).parameters.values()]
-        if inspect.Parameter.VAR_POSITIONAL in kinds:
+        """How many positional arguments the function takes, or None if any number.
+
+        Last parameters with a default, like `gain=gain` in a loop, do not count: a tensor that is off would
+        replace the default with None.
+        """
+        parameters = inspect.signature(self.function).parameters.values()
+        if any(each.kind is each.VAR_POSITIONAL for each in parameters):
             return None
-        return sum(kind <= inspect.Parameter.POSITIONAL_OR_KEYWORD for kind in kinds)
+        defaults = [each.default for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        while defaults and defaults[-1] is not None and defaults[-1] is not inspect.Parameter.empty:
+            defaults.pop()
+        return len(defaults)
 
     def numerics_for(self, case: Case) -> Numerics:
         return self.numerics(case) if callable(self.numerics) else self.numerics
@@ -106,13 +137,22 @@ def target(
         raise UsageError(f"numerics must be a Numerics or a function of the case, not {numerics!r}.")
     space, styles = Space(operator, limits, where), _styles(values)
     variables = {key: str(value) for key, value in (env or {}).items()}
-    declared_in = inspect.stack(0)[1].filename
+    caller, tick = sys._getframe(1), next(registry.clock)
+    declared_in, line = caller.f_code.co_filename, caller.f_lineno
 
     def declare(function: Callable[..., Any]) -> Target:
-        function = function.function if isinstance(function, Target) else function
+        function = function.__func__ if isinstance(function, staticmethod | classmethod) else function
+        base = function if isinstance(function, Target) else None
+        function = base.function if base else function
         code = getattr(inspect.unwrap(function), "__code__", None)
         folder = Path(code.co_filename if code else declared_in).resolve().parent
         label = name or str(getattr(function, "__name__", "target"))
-        return Target(label, function, folder, space, variables, numerics or Numerics(), tensors, styles)
+        origin = registry.origin(declared_in, line, tick, base)
+        made = Target(
+            label, function, folder, space, variables, numerics or Numerics(), tensors, styles, origin
+        )
+        made.pytestmark = list(base.pytestmark) if base else []
+        registry.note(made)
+        return made
 
     return declare

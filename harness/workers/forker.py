@@ -5,6 +5,7 @@ shrinking a crash needs a new worker. When its parent goes, however it goes, thi
 """
 
 import ctypes
+import functools
 import json
 import os
 import resource
@@ -38,6 +39,14 @@ def _become_worker(descriptors: list[int]) -> None:
         os._exit(1)
 
 
+@functools.cache
+def _import_pytest() -> None:
+    """Here, once, and not in each worker. No code of the user's is run, since it might load a driver."""
+    from ..targets import inner_run
+
+    inner_run.import_ahead()
+
+
 def _end(pid: int) -> int:
     for kill in (os.killpg, os.kill):
         with suppress(ProcessLookupError):
@@ -46,7 +55,7 @@ def _end(pid: int) -> int:
 
 
 def main(control_descriptor: int, scratch: str) -> None:
-    """A request is a process id to end, or 0 with the new worker's descriptors."""
+    """A request is a process id to end, or else comes with a new worker's descriptors: 0, or -1 if it runs pytest."""
     control = socket.socket(fileno=control_descriptor)
     workers: set[int] = set()
     # A service manager signals every process. The parent decides when workers stop.
@@ -56,7 +65,9 @@ def main(control_descriptor: int, scratch: str) -> None:
 
         while (received := socket.recv_fds(control, 64, 3))[0]:
             request, descriptors = json.loads(received[0]), received[1]
-            if request:
+            if request < 0:
+                _import_pytest()
+            if request > 0:
                 workers.remove(request)
                 answer = _end(request)
             elif answer := os.fork():

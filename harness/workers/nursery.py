@@ -31,17 +31,19 @@ class Nursery:
         self.scratch = Path(tempfile.mkdtemp(prefix="kerneldiff-"))
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._lock = threading.Lock()
-        variables = os.environ | _BASE_ENV | {"HYPOTHESIS_STORAGE_DIRECTORY": str(self.scratch)} | dict(env)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "kerneldiff.workers.forker", str(theirs.fileno()), self.scratch],
-                env=variables,
+                env=self.environment(os.environ) | dict(env),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
         atexit.register(self.close)
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        return {**inherited, **_BASE_ENV, "HYPOTHESIS_STORAGE_DIRECTORY": str(self.scratch)}
 
     @property
     def alive(self) -> bool:
@@ -54,8 +56,8 @@ class Nursery:
                 raise ConnectionError("the process that starts kerneldiff's workers has ended")
             return int(json.loads(answer))
 
-    def fork(self, connection: int, journal: int, output: int) -> int:
-        return self._ask(0, [connection, journal, output])
+    def fork(self, connection: int, journal: int, output: int, *, with_pytest: bool = False) -> int:
+        return self._ask(-1 if with_pytest else 0, [connection, journal, output])
 
     def end(self, pid: int) -> int:
         """Kill a worker if it lives, and give its exit status: negative for a signal."""

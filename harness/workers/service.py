@@ -5,12 +5,14 @@ import sys
 import traceback
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
+from ..errors import Untestable
 from ..runtime import probe
 from ..runtime.device import Driver
 from ..runtime.info import DeviceInfo
@@ -19,7 +21,9 @@ from ..runtime.trial import Conditions, Outcome, Trial
 from ..search.batch import Batch
 from ..search.order import Order, Yield
 from ..strategies import UsageError
-from ..targets.loading import TargetRef
+from ..targets.catalogue import Invocation
+from ..targets.loading import TargetRef, load_plainly
+from ..targets.target import Target
 from .journal import Journal
 
 # Drivers do not give back all the memory of a program, so a worker retires after this many builds.
@@ -29,8 +33,24 @@ MOST_BUILDS = 400
 class Service:
     def __init__(self, journal: Journal):
         self._journal = journal
+        # The one target of a worker that runs pytest, with its fixtures bound.
+        self._hosted: Target | None = None
+        self._xfail: str | None = None
 
-    def prepare(self, env: Mapping[str, str], path: list[str], folder: str) -> None:
+    def _target(self, ref: TargetRef) -> Target:
+        return self._hosted or load_plainly(ref)
+
+    def adopt(self, target: Target, xfail: str | None) -> None:
+        self._hosted, self._xfail = target, xfail
+
+    def xfail(self) -> str | None:
+        """The reason, if pytest expects the target to fail."""
+        return self._xfail
+
+    def prepare(self, env: Mapping[str, str], path: list[str], folder: str, whole: bool) -> None:
+        """`env` is the `whole` environment, or else it adds to the inherited one."""
+        if whole:
+            os.environ.clear()
         os.environ.update(env)
         os.chdir(folder)
         sys.path[:] = path
@@ -42,29 +62,44 @@ class Service:
         return probe.probe(info)
 
     def open(self, info: DeviceInfo, specialised: bool, target: TargetRef) -> None:
-        target.load()
+        self._target(target)
         self._runner = Runner(Driver(probe.open_queue(info), info, self._journal, specialised=specialised))
 
     def run(self, target: TargetRef, trial: Trial, conditions: Conditions) -> Outcome:
-        return self._runner.run(target.load(), trial, conditions)
+        return self._runner.run(self._target(target), trial, conditions)
 
     def search(self, target: TargetRef, order: Order) -> Yield:
-        result = Batch(self._runner, target.load(), order).perform()
+        result = Batch(self._runner, self._target(target), order).perform()
         result.worn = self._runner.driver.programs.count > MOST_BUILDS
         return result
 
 
-def serve(connection_descriptor: int, journal_descriptor: int) -> None:
-    connection: Connection[Any, Any] = Connection(connection_descriptor)
-    service = Service(Journal(journal_descriptor))
-    np.seterr(all="ignore")
-    warnings.simplefilter("ignore", cl.CompilerWarning)
-    while True:
-        method, arguments = connection.recv()
+def _host(connection: "Connection[Any, Any]", service: Service, invocation: Invocation, name: str) -> None:
+    """Answers twice: when the target is set up, and after `leave`, when it is torn down."""
+    from ..targets import inner_run
+
+    def inside(target: Target, xfail: str | None) -> None:
+        service.adopt(target, xfail)
+        connection.send(None)
+        _answer(connection, service)
+
+    inner_run.host(invocation, name, inside)
+
+
+def _answer(connection: "Connection[Any, Any]", service: Service) -> None:
+    while (request := connection.recv())[0] != "leave":
+        method, arguments = request
+        handler = partial(_host, connection, service) if method == "host" else getattr(service, method)
         try:
-            answer = getattr(service, method)(*arguments)
-        except UsageError as error:
+            answer = handler(*arguments)
+        except (UsageError, Untestable) as error:
             answer = error
         except Exception:
             answer = UsageError(f"An exception ended the worker's task:\n{traceback.format_exc()}")
         connection.send(answer)
+
+
+def serve(connection_descriptor: int, journal_descriptor: int) -> None:
+    np.seterr(all="ignore")
+    warnings.simplefilter("ignore", cl.CompilerWarning)
+    _answer(Connection(connection_descriptor), Service(Journal(journal_descriptor)))

@@ -1,5 +1,7 @@
 """The parent's end of a worker process. The parent never loads a driver."""
 
+import atexit
+import dataclasses
 import os
 import shutil
 import signal
@@ -7,21 +9,25 @@ import sys
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Mapping
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ..errors import Stopped
+from ..errors import Stopped, Untestable
 from ..runtime.trial import Symptom
 from ..strategies import UsageError
+from ..targets.loading import TargetRef
 from .journal import Journal
 from .nursery import nursery
 
 POLL_SECONDS = 0.05
 # For whatever a worker does outside a build or a launch, such as loading a driver or a target's file.
 SET_UP_TIMEOUT = 120.0
+# For the teardown of fixtures, when an idle worker is stopped.
+TEARDOWN_SECONDS = 3.0
 OUTPUT_TAIL = 1500
 
 # Set to make every waiting thread give up its worker.
@@ -36,6 +42,10 @@ class Lost(Exception):
         self.symptom, self.history, self.judged = symptom, history, judged
 
 
+class TeardownWarning(UserWarning):
+    """A fixture failed as its worker was stopped."""
+
+
 class Worker:
     """Starts on the first call, and again on the first call after it was lost or stopped."""
 
@@ -45,8 +55,11 @@ class Worker:
         self._target_env, self._driver_env, self._opening = target_env, driver_env, opening
         self._connection: Connection[Any, Any] | None = None
         self._folder = ""
+        self._has_fixtures = self._busy = False
 
     def _start(self) -> None:
+        ref = next((each for each in self._opening if isinstance(each, TargetRef)), None)
+        invocation = ref.invocation if ref else None
         self._nursery = nursery(self._target_env)
         if not os.path.isdir(self._folder):
             self._folder = tempfile.mkdtemp(dir=self._nursery.scratch)
@@ -54,19 +67,28 @@ class Worker:
         journal = os.open(f"{self._folder}/journal", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
         self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
         self.journal = Journal(journal)
-        self._pid = self._nursery.fork(theirs.fileno(), journal, self._output)
+        self._pid = self._nursery.fork(theirs.fileno(), journal, self._output, with_pytest=bool(invocation))
         self._connection = ours
         theirs.close()
         os.close(journal)
         # A driver's own cache lasts as long as this object, so that it is bounded and no kill can spoil it.
         caches = {"POCL_CACHE_DIR": f"{self._folder}/pocl", "OCLGRIND_LOG": f"{self._folder}/oclgrind"}
+        env = {**caches, **self._driver_env, **self._target_env}
+        # The forker may have been started inside a test, with the environment that its fixtures had set.
+        whole = invocation.environ if invocation else None
+        if whole is not None:
+            env = self._nursery.environment(whole) | env
         try:
-            self.call("prepare", {**caches, **self._driver_env, **self._target_env}, sys.path, os.getcwd())
+            self.call("prepare", env, sys.path, os.getcwd(), whole is not None)
+            if ref and invocation:
+                self.call("host", dataclasses.replace(invocation, scratch=self._folder), ref.name)
+                self._has_fixtures = True
+                atexit.register(self.stop)
             if self._opening:
                 self.call("open", *self._opening)
         except Lost as lost:
             raise UsageError(f"A worker could not start. {lost}") from None
-        except UsageError:
+        except (UsageError, Untestable):
             self.stop()
             raise
 
@@ -77,6 +99,7 @@ class Worker:
         os.ftruncate(self._output, 0)
         self.journal.enter("setting up", SET_UP_TIMEOUT)
         self.journal.judged = 0
+        self._busy = True
         try:
             self._connection.send((method, arguments))
             while not self._connection.poll(POLL_SECONDS):
@@ -91,7 +114,8 @@ class Worker:
         except BaseException:
             self.stop()
             raise
-        if isinstance(answer, UsageError):
+        self._busy = False
+        if isinstance(answer, UsageError | Untestable):
             raise answer
         return answer
 
@@ -117,9 +141,22 @@ class Worker:
         text = overdue or f"The worker died with {cause} in {activity}."
         return Lost(Symptom("hang" if overdue else "crash", f"{text}\n{output}".rstrip()), history, judged)
 
+    def _tear_down(self) -> object:
+        """What went wrong, if anything did."""
+        assert self._connection
+        atexit.unregister(self.stop)
+        has_fixtures, self._has_fixtures = self._has_fixtures, False
+        if has_fixtures and not self._busy:
+            with suppress(EOFError, OSError):
+                self._connection.send(("leave", ()))
+                if self._connection.poll(TEARDOWN_SECONDS):
+                    return self._connection.recv()
+        return None
+
     def stop(self) -> int:
         if self._connection is None:
             return 0
+        problem = self._tear_down()
         status = -signal.SIGKILL.value
         # Workers die with the forker, so there is nothing left to end if it has gone.
         with suppress(OSError):
@@ -128,6 +165,8 @@ class Worker:
         self._connection = None
         self.journal.close()
         os.close(self._output)
+        if isinstance(problem, UsageError):
+            warnings.warn(str(problem), TeardownWarning, stacklevel=1)
         return status
 
     def close(self) -> None:

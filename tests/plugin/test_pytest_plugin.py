@@ -110,9 +110,7 @@ def test_nothing_passes_untested(project):
     ):
         assert tests[f"{name}[0]"][0] == "failure"
         assert phrase in tests[f"{name}[0]"][1]
-    assert tests["test_above"][0] == "error"
-    assert "below @kd.target" in tests["test_above"][1]
-    assert tests["below[0]"][0] == "skipped"
+    assert tests["above[0]"][0] == tests["below[0]"][0] == "skipped"
     assert tests["broken[0]"][0] == "xfailed"
 
 
