@@ -93,7 +93,7 @@ class Search(pytest.Item):
         except ExpectedFailure as reason:
             pytest.xfail(str(reason).removeprefix("xfail: "))
         except Untestable as reason:
-            raise pytest.skip.Exception(str(reason), _use_item_location=True) from None
+            pytest.skip(str(reason))
         except UsageError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         if xfail is not None and not self.get_closest_marker("xfail"):

@@ -17,6 +17,8 @@ Node = pytest.Item | pytest.Collector
 Holder = pytest.Module | pytest.Class
 # Marks the function that pytest is shown in place of a target.
 _SHOWN = "__kerneldiff_stand_in__"
+# The marks of pytest's own that act when a test runs, and not when it is collected.
+_ACTIVE_MARKS = {"filterwarnings", "skip", "skipif", "xfail"}
 
 
 @dataclass(frozen=True)
@@ -35,9 +37,7 @@ class Variant:
     @property
     def has_habits(self) -> bool:
         marks = {mark.name for mark in self.test.iter_markers()}
-        return bool(
-            self.test.fixturenames or self.name != self.target.name or marks & {"skip", "skipif", "xfail"}
-        )
+        return bool(self.test.fixturenames or self.name != self.target.name or marks & _ACTIVE_MARKS)
 
     def bound(self) -> Target:
         """The target with its fixtures' values, once `test` has been set up."""

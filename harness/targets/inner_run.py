@@ -29,8 +29,16 @@ _UNWANTED = {
     "debugging", "faulthandler", "junitxml", "lfplugin", "nfplugin", "pastebin", "setuponly", "setupplan",
     "stepwise", "threadexception", "unraisableexception", "warnings",
 }  # fmt: skip
-# Options of the outer run, or of the ini file, that must not act a second time.
-_SWITCHED_OFF = ("cacheclear", "debug", "doctestmodules", "pyargs", "setuponly", "setupplan", "usepdb")
+# The plugins that are left out would have registered their marks.
+_LENIENT = ("-o", "strict_markers=false", "-o", "strict_config=false")
+# Set after parsing, since the plugin that offers an option may be disabled.
+_OVERRIDES = {
+    **dict.fromkeys(("cacheclear", "doctestmodules", "lf", "pyargs", "setuponly", "setupplan"), False),
+    **dict.fromkeys(("strict_config", "strict_markers", "usepdb"), False),
+    "color": "no",
+    "log_file": os.devnull,
+    "tbstyle": "short",
+}
 _DEPENDENCIES = ("_hypothesis", "kerneldiff.", "platformdirs.", "xdist.")
 
 
@@ -40,6 +48,7 @@ class _Run:
     def __init__(self, invocation: Invocation, work: Callable[["_Run"], None]):
         self.invocation, self._work = invocation, work
         self.variants: dict[str, Variant] = {}
+        self.removed: dict[str, object] = {}
         self.problem: BaseException | None = None
 
     def perform(self) -> None:
@@ -48,18 +57,10 @@ class _Run:
         sys.path.insert(0, str(import_root(file)))
         os.chdir(self.invocation.folder)
         with tempfile.TemporaryDirectory(prefix="kerneldiff-", dir=self.invocation.scratch) as scratch:
-            quiet = [
-                "--capture=no",
-                "--assert=plain",
-                "--color=no",
-                "--tb=short",
-                f"--basetemp={scratch}/pytest",
-            ]
-            # The plugins that are left out register marks.
-            lenient = ["-o", "strict_markers=false", "-o", "strict_config=false"]
-            arguments = [*self.invocation.arguments, os.path.relpath(file), *quiet, *lenient]
+            # pytest empties its base folder, so it must not be the outer run's.
+            ours = ["--assert=plain", f"--basetemp={scratch}/pytest", *_LENIENT]
             try:
-                status = pytest.main([*arguments, f"--log-file={os.devnull}"], plugins=[self])
+                status = pytest.main([*self.invocation.arguments, os.path.relpath(file), *ours], [self])
             except (Exception, SystemExit, pytest.skip.Exception, pytest.fail.Exception) as error:
                 self._failed(error)
             else:
@@ -93,14 +94,21 @@ class _Run:
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
         # Removed and not blocked, so that their options still parse and their fixtures can still be had.
         package = plugin.__name__.partition(".")[0] if isinstance(plugin, ModuleType) else ""
-        if manager.get_name(plugin) in _UNWANTED or package in project.RUN_PLUGINS:
-            manager.unregister(plugin)
+        name = manager.get_name(plugin)
+        if name and name not in self.removed and (name in _UNWANTED or package in project.RUN_PLUGINS):
+            self.removed[name] = manager.unregister(plugin)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, object, object]:
+        # What a launcher prints belongs in its finding.
+        early_config.known_args_namespace.capture = "no"
+        return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_cmdline_parse(self) -> Generator[None, pytest.Config, pytest.Config]:
         with self._watching():
             config = yield
-        vars(config.option).update(dict.fromkeys((*_SWITCHED_OFF, "strict_markers", "strict_config"), False))
+        vars(config.option).update(_OVERRIDES)
         return config
 
     @pytest.hookimpl(wrapper=True)
@@ -162,7 +170,7 @@ class _Run:
             self._note(problem)
         return True
 
-    def phase(self, variant: Variant, when: Any, action: Callable[[], object]) -> None:
+    def phase(self, variant: Variant, when: Any, action: Callable[[], None]) -> None:
         """No plugin is told how it went, so none has anything to report."""
         call = pytest.CallInfo.from_call(action, when, reraise=(pytest.exit.Exception, KeyboardInterrupt))
         error = call.excinfo and call.excinfo.value
@@ -215,6 +223,8 @@ def host(invocation: Invocation, name: str, serve: Callable[[Target, str | None]
         if "caplog" not in test.fixturenames:
             # It would keep every record of a long search, and keep them out of a finding's output.
             plugins.unregister(name="logging-plugin")
+        if test.get_closest_marker("filterwarnings") and "warnings" in run.removed:
+            plugins.register(run.removed["warnings"], "warnings")
 
         def call() -> None:
             if stray := declared.untested_strays():

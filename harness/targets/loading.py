@@ -120,7 +120,8 @@ def _catalogue(source: str, options: Options, outer: "OuterRun | None") -> dict[
     is_file = source.endswith(".py")
     if is_file and not Path(source).is_file():
         raise UsageError(f"There is no target file {source}.")
-    if is_file and (outer or options or project.project_of(Path(source)).has_say):
+    plugins = outer and outer.plugins_for(Path(source))
+    if is_file and (plugins or options or project.project_of(Path(source)).has_say):
         entries = _collected(Path(source), options, outer)
     else:
         module = import_source(source)
@@ -137,7 +138,7 @@ def _catalogue(source: str, options: Options, outer: "OuterRun | None") -> dict[
 def _as_prepared(ref: TargetRef, outer: "OuterRun") -> Entry | None:
     """The target, if importing its file is enough to find it: no conftest then runs twice in one process."""
     file = Path(ref.source)
-    if not (file.is_file() and outer.has_prepared(file, ref.options)):
+    if not (file.is_file() and outer.has_prepared(file)):
         return None
     module = import_source(ref.source)
     targets = _named(ref.source, module)

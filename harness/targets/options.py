@@ -77,7 +77,7 @@ def given_options(config: pytest.Config, file: Path) -> tuple[str, ...]:
 
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, fromfile_prefix_chars="@")
     for flag, count in declared.counts.items():
-        parser.add_argument(flag, action=Keep, nargs=count)  # type: ignore[arg-type]
+        parser.add_argument(flag, action=Keep, nargs=count)
     parser.parse_known_args(
         [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *config.invocation_params.args]
     )

@@ -36,11 +36,11 @@ class OuterRun:
         root, ini = self._config.rootpath.resolve(), project.project_of(file).ini
         return file.is_relative_to(root) and not (ini and root in ini.parents[1:])
 
-    def has_prepared(self, file: Path, saved: tuple[str, ...]) -> bool:
-        """Whether this process is in the state in which pytest would import the file, given those options."""
+    def has_prepared(self, file: Path) -> bool:
+        """Whether this run has loaded the conftests that come before the file's import."""
         loaded = {Path(plugin.__file__ or "").resolve() for plugin in self.plugins_for(file)}
         conftests = project.conftests_of(file, self._config.rootpath.resolve())
-        return loaded.issuperset(conftests) and not options.not_overridden(saved, self.given(file))
+        return loaded.issuperset(conftests)
 
     def plugins_for(self, file: Path) -> list[ModuleType]:
         return options.plugins_for(self._config, file)
@@ -48,12 +48,15 @@ class OuterRun:
     def invocation(self, file: Path, saved: tuple[str, ...] = ()) -> Invocation:
         """The run's own command line, so that the same conftests load and every option is parsed as it was."""
         config, started = self._config, self._config.invocation_params
+        # It also ends any option before it that takes as many values as it can get.
+        root = f"--rootdir={config.rootpath}"
         arguments = [
             *options.not_overridden(saved, self.given(file)),
-            f"--rootdir={config.rootpath}",
+            root,
             *itertools.takewhile(lambda word: word != "--", map(str, started.args)),
             *(f"-p{plugin}" for plugin in started.plugins or () if isinstance(plugin, str)),
             *([f"--config-file={config.inipath}"] if config.inipath else []),
+            root,
             *config.args,
         ]
         return Invocation(str(file), str(started.dir), tuple(arguments), self._environ)

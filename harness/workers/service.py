@@ -94,7 +94,7 @@ def _answer(connection: "Connection[Any, Any]", service: Service) -> None:
             answer = handler(*arguments)
         except (UsageError, Untestable) as error:
             answer = error
-        except Exception:
+        except BaseException:  # pytest's outcomes too, which would end the call phase and its fixtures
             answer = UsageError(f"An exception ended the worker's task:\n{traceback.format_exc()}")
         connection.send(answer)
 
