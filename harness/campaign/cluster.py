@@ -9,6 +9,7 @@ from typing import Any
 
 import distributed
 
+from ..errors import Untestable
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..workers.lab import Lab
@@ -75,6 +76,8 @@ class Cluster:
                 answer.set_exception(self._lost("it dropped a task"))
             elif error := future.exception():
                 answer.set_exception(UsageError(f"The cluster could not run a task: {error!r}"))
+            elif isinstance(future.result(), Untestable):
+                answer.set_exception(future.result())
             else:
                 answer.set_result(future.result())
 
