@@ -32,8 +32,10 @@ WIDTH = 110
 def _entrants(targets: Sequence[str]) -> list[Entrant]:
     named: dict[TargetRef, bool] = {}
     for target in targets:
-        for ref in resolve(target, Path.cwd()):
-            named[ref] = named.get(ref, False) or not target.endswith(".py")
+        refs = resolve(target, Path.cwd())
+        for ref in refs:
+            by_name = len(refs) == 1 and ("::" in target or not ref.is_file)
+            named[ref] = named.get(ref, False) or by_name
     return [Entrant(ref, named.get(ref, False)) for ref in named or installed_targets()]
 
 

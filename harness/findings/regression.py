@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import Untestable
 from ..files import write_whole
 from ..oracles.bounds import storing
 from ..oracles.dtypes import Array
@@ -188,7 +189,7 @@ def accept(path: Path, reason: str) -> None:
 def saved_for(ref: TargetRef, folder: Path) -> Iterator[tuple[Path, saved.Saved]]:
     """The readable regression files of one target. Any other is reported when pytest runs it."""
     for path in sorted(folder.glob(f"test_{_slug(ref.name)}_*.py")):
-        with suppress(UsageError):
+        with suppress(UsageError, Untestable):
             data = saved.read(path)
-            if data.get("target") == ref.relative_to(folder):
+            if ref.is_at(data.get("target"), folder):
                 yield path, saved.parse(data, path, ref)
