@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from ..errors import Stopped
+from ..errors import Stopped, Untestable
 from ..findings import regression
 from ..findings.diagnosis import diagnose
 from ..findings.finding import Finding, Sighting
@@ -152,6 +152,11 @@ class Campaign:
             result = future.result()
         except UsageError as error:
             result = error
+        except Untestable as reason:
+            job.lane.record.tally.not_judged[str(reason)] += 1
+            job.lane.record.pending.clear()
+            job.lane.done = True
+            return
         except Stopped:
             self.stopped = True
             return

@@ -20,8 +20,11 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             raise CannotTest("Interrupted.") from None
         except Exception as error:
+            from ..errors import Untestable
             from ..strategies import UsageError
 
+            if isinstance(error, Untestable):
+                raise CannotTest(f"Skipped: {error}") from None
             if isinstance(error, UsageError | OSError):
                 raise CannotTest(str(error)) from None
             import traceback

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import KernelFailure
+from ..errors import KernelFailure, Untestable
 from ..reports.text import failure_message
 from ..runtime.trial import Outcome
 from ..strategies import UsageError
@@ -35,10 +35,15 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
     timeout = float(os.environ.get(TIMEOUT_VARIABLE) or DEFAULT_TIMEOUT)
     try:
         case = saved.parse(regression, Path(file))
-        result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
+        result = replay(lab := Lab(case.ref, timeout=timeout), case.reproducer)
+        xfail = lab.worker().call("xfail") if isinstance(result, Finding) and case.ref.invocation else None
+    except Untestable as reason:
+        pytest.skip(str(reason))
     except UsageError as error:
         raise error.with_traceback(None) from None  # the message says it all
     if isinstance(result, Finding):
+        if xfail is not None:
+            pytest.xfail(xfail)
         result.regression = os.fspath(file)
         raise KernelFailure(failure_message(case.ref.name, result))
     if result.status != "judged":
