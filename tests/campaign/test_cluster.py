@@ -12,6 +12,7 @@ cluster = pytest.importorskip("kerneldiff.campaign.cluster", reason="needs the c
 
 DASK = (sys.executable, "-P", "-m", "dask")
 LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
+SKIPPED = "kd.target('pool2d', name='idle')(print)"
 
 
 def test_campaign_outlives_a_worker(project, tmp_path):
@@ -91,3 +92,48 @@ def test_unreachable_scheduler_destroys_nothing(project, monkeypatch):
             assert (result.status, len(result.output.splitlines())) == (2, 1), result.output
             assert f"Cannot reach the scheduler at {address}" in result.output
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_shipment_holds_what_pytest_and_the_compiler_read(project, tmp_path):
+    machine, listing = Project(tmp_path / "cluster"), tmp_path / "listing"
+    (project.root / "pytest.ini").rename(project.root / ".pytest.ini").write_text(
+        "[pytest]\npythonpath = ../lib"
+    )
+    project.write("../lib/state.py", "SEEN = []")
+    project.write(
+        "conftest.py",
+        "import os, pytest, state\n"
+        f"print(*os.listdir(os.path.dirname(__file__)), file=open({str(listing)!r}, 'w'), flush=True)\n"
+        "def pytest_addoption(parser): parser.addoption('--word')\n"
+        "@pytest.fixture(autouse=True)\n"
+        "def word(pytestconfig): state.SEEN.append(pytestconfig.option.word)\n",
+    )
+    path = project.target('\n#include "body"', python="import state; assert state.SEEN == ['given']")
+    path.write_text(f"{path.read_text()}\nimport pytest\npytest.mark.skip(reason='not today')({SKIPPED})")
+    project.write("body", 'dst[i] = src[i] + (channels >=\n#include "least.tbl"\n);')
+    project.write("least.tbl", "3")
+    project.write("computed.gen", "#define UNNAMED 1")
+    project.write("reader.py", "open('deploy.yaml'), open('id_rsa'), open('model.bin')")
+    kept = {"deploy.yaml": "password: hunter2", "id_rsa": "x", "credentials.json": "{}", "notes.md": "Notes"}
+    for name, text in (kept | {"model.bin": "\0"}).items():
+        project.write(name, text)
+
+    with ExitStack() as stack:
+        found_at = machine.root / "scheduler.json"
+        scheduler = stack.enter_context(
+            machine.started(*DASK, "scheduler", *LOOPBACK, "--port=0", f"--scheduler-file={found_at}")
+        )
+        address = json.loads(wait_for(lambda: found_at.exists() and found_at.read_text(), scheduler))[
+            "address"
+        ]
+        alone = ("--no-nanny", "--nthreads=1", f"--local-directory={machine.root}")
+        stack.enter_context(machine.started(*DASK, "worker", address, *LOOPBACK, *alone))
+        fuzz = ("test_copy.py --word=given", f"--scheduler={address}", "--cases=20")
+        result = project.call(*KERNELDIFF, "fuzz", *fuzz)
+    shipped = set(listing.read_text().split())
+    assert result.status == 1, result.output
+    assert [(finding["kind"], finding["case"]["channels"]) for finding in project.findings] == [
+        ("wrong-value", 3)
+    ]
+    assert "skipped: not today" in result.output
+    assert "computed.gen" in shipped and not shipped & {*kept, "model.bin"}
