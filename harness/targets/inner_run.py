@@ -187,6 +187,8 @@ class _Run:
 
 def _xfail_reason(test: pytest.Function) -> str | None:
     """pytest is asked what it would make of a finding, which settles conditions, `raises` and --runxfail."""
+    if not test.get_closest_marker("xfail"):
+        return None
 
     def fail() -> None:
         raise KernelFailure
