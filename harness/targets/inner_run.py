@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from io import StringIO
 from pathlib import Path
 from types import ModuleType
@@ -171,8 +172,9 @@ class _Run:
         return True
 
     def phase(self, variant: Variant, when: Any, action: Callable[[], None]) -> None:
-        """No plugin is told how it went, so none has anything to report."""
+        """The report is made, since teardowns consult it, but not logged: no plugin has a result to write."""
         call = pytest.CallInfo.from_call(action, when, reraise=(pytest.exit.Exception, KeyboardInterrupt))
+        report = variant.test.ihook.pytest_runtest_makereport(item=variant.test, call=call)
         error = call.excinfo and call.excinfo.value
         if isinstance(error, pytest.xfail.Exception):
             self._note(ExpectedFailure(f"xfail: {error.msg}"))
@@ -181,7 +183,6 @@ class _Run:
         elif isinstance(error, UsageError | EOFError | ConnectionError) and when == "call":
             self._note(error)
         elif error:
-            report = pytest.TestReport.from_item_and_call(variant.test, call)
             self._note(TargetError(f"The {when} of target {variant.name!r} failed:\n{report.longreprtext}"))
 
 
@@ -236,11 +237,11 @@ def host(invocation: Invocation, name: str, serve: Callable[[Target, str | None]
         class Protocol:
             @pytest.hookimpl(tryfirst=True)
             def pytest_runtest_protocol(self) -> bool:
-                run.phase(variant, "setup", lambda: test.ihook.pytest_runtest_setup(item=test))
+                run.phase(variant, "setup", partial(test.ihook.pytest_runtest_setup, item=test))
                 if not run.problem:
-                    run.phase(variant, "call", lambda: test.ihook.pytest_runtest_call(item=test))
+                    run.phase(variant, "call", partial(test.ihook.pytest_runtest_call, item=test))
                 run.phase(
-                    variant, "teardown", lambda: test.ihook.pytest_runtest_teardown(item=test, nextitem=None)
+                    variant, "teardown", partial(test.ihook.pytest_runtest_teardown, item=test, nextitem=None)
                 )
                 return True
 
