@@ -188,5 +188,6 @@ class Lane:
 def open_device(lab: Lab) -> tuple[DeviceInfo, list[str], bool]:
     """The lab's device, remarks on how it was chosen, and whether Oclgrind is there to check on."""
     remarks: list[str] = []
+    lab.ref.load()  # a file that pytest would skip says so here
     info = devices.choose(lab.device, remarks.append)
     return info, remarks, any(each.kind == "simulator" for each in devices.listed())

@@ -38,12 +38,15 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
     try:
         timeout = _timeout()
         case = saved.parse(regression, Path(file))
-        result = replay(Lab(case.ref, timeout=timeout), case.reproducer)
+        result = replay(lab := Lab(case.ref, timeout=timeout).faithful, case.reproducer)
+        xfail = lab.worker().call("xfail") if isinstance(result, Finding) and case.ref.invocation else None
     except UsageError as error:
         raise error.with_traceback(None) from None  # the message says it all
     except Untestable as reason:
         pytest.skip(f"could not test here: {reason}")
     if isinstance(result, Finding):
+        if xfail is not None:
+            pytest.xfail(xfail)
         result.regression = os.fspath(file)
         raise KernelFailure(failure_message(case.ref.name, result))
     if result.untestable:

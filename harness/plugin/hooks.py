@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterator
+import warnings
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -11,6 +12,11 @@ DEFAULT_CASES = 6000
 # The seed under CI, where a run should repeat.
 CI_SEED = 0
 seed_key = pytest.StashKey[int]()
+_searches_key = pytest.StashKey[list[dict[str, Any]]]()
+# The runs under way, innermost last, each with its environment from before any fixture ran. Loading reads this.
+runs: list[tuple[pytest.Config, dict[str, str]]] = []
+# Until it is imported, there can be no target.
+_TARGET_MODULE = "kerneldiff.targets.target"
 
 
 def _duration(text: str) -> float:
@@ -37,6 +43,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--kerneldiff-seed", metavar="N", type=int, help="default: fixed if CI is set, otherwise fresh")
     add("--kerneldiff-timeout", metavar="TIME", type=_duration, help="the limit for one launch (default 10s)")
     add("--kerneldiff-regressions", metavar="DIR", help="default: tests/regressions in the project")
+    add("--kerneldiff-fail-thin", action="store_true", help="fail if few cases were judged, or most declined")
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -48,6 +55,9 @@ def pytest_configure(config: pytest.Config) -> None:
         in_ci = os.environ.get("CI", "").lower() not in ("", "0", "false")
         seed = CI_SEED if in_ci else int.from_bytes(os.urandom(4)) % 10**9
     config.stash[seed_key] = seed
+    config.stash[_searches_key] = []
+    runs.append(run := (config, dict(os.environ)))
+    config.add_cleanup(lambda: runs.remove(run))
     # Regression files are plain tests, which the options reach through the environment.
     patch = pytest.MonkeyPatch()
     config.add_cleanup(patch.undo)
@@ -61,25 +71,93 @@ def pytest_configure_node(node: Any) -> None:
     node.workerinput["kerneldiff_seed"] = node.config.stash[seed_key]
 
 
+def _with_targets(collector: pytest.Module | pytest.Class) -> None:
+    """No hook follows a collector's last name, and a target may have no name at all."""
+    collect = collector.collect
+
+    def collect_with_targets() -> list[pytest.Item | pytest.Collector]:
+        nodes = list(collect())
+        if _TARGET_MODULE not in sys.modules or not getattr(collector.obj, "__test__", True):
+            return nodes
+        from ..targets.collection import variants_of
+
+        if not (variants := variants_of(collector)):
+            return nodes
+        from .items import items_for
+
+        return [*nodes, *items_for(collector, variants)]
+
+    vars(collector)["collect"] = collect_with_targets
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makemodule() -> Generator[None, pytest.Module, pytest.Module]:
+    module = yield
+    _with_targets(module)
+    return module
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem() -> Generator[None, object, object]:
+    made = yield
+    if type(made) is pytest.Class:
+        _with_targets(made)
+    return made
+
+
+@pytest.hookimpl(specname="pytest_pycollect_makeitem", tryfirst=True)
+def pytest_pycollect_makeitem_of_no_target(obj: object) -> list[pytest.Item] | None:
+    """A target named test_... is no test function."""
+    module = sys.modules.get(_TARGET_MODULE)
+    held = getattr(obj, "__func__", None) if type(obj) in (staticmethod, classmethod) else obj
+    return [] if module and type(held) is module.Target else None
+
+
+def pytest_collection_finish() -> None:
+    environ = runs[-1][1]
+    environ.clear()
+    environ.update(os.environ)
+    if registry := sys.modules.get("kerneldiff.targets.registry"):
+        registry.strays.clear()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        stray = None
+        if _TARGET_MODULE in sys.modules:
+            from ..targets.declared import untested_strays
+
+            stray = untested_strays()
+    if stray:
+        pytest.fail(stray, pytrace=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item, nextitem: pytest.Item | None) -> Generator[None, None, None]:
+    try:
+        yield
+    finally:
+        if release := getattr(item, "kerneldiff_release", None):
+            release(nextitem)
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_pycollect_makeitem(
-    collector: pytest.Collector, name: str, obj: object
-) -> list[pytest.Item] | None:
-    module = sys.modules.get("kerneldiff.targets.target")
-    if module is None or not isinstance(collector, pytest.Module):
-        return None
-    # A mark takes a target for one of its arguments, which would leave the target untested in silence.
-    if type(obj) is pytest.MarkDecorator and any(type(each) is module.Target for each in obj.args):
-        raise collector.CollectError(f"Put @pytest.mark.{obj.name} below @kd.target on {name}, not above it.")
-    if type(obj) is not module.Target:
-        return None
-    from .items import items_for
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    """Fixtures in workers are torn down before a conftest takes away what they rest on."""
+    if lab := sys.modules.get("kerneldiff.workers.lab"):
+        lab.close_workers()
+    if not session.exitstatus and (searches := session.config.stash[_searches_key]):
+        from .totals import recurring
 
-    return items_for(collector, name)
+        if any(recurring(searches)):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_call(item: pytest.Item) -> None:
+@pytest.hookimpl(specname="pytest_runtest_call", tryfirst=True)
+def pytest_runtest_call_on_other_systems(item: pytest.Item) -> None:
     if item.get_closest_marker("kerneldiff"):
         from ..systems import unsupported
 
@@ -87,20 +165,41 @@ def pytest_runtest_call(item: pytest.Item) -> None:
             pytest.fail(problem, pytrace=False)
 
 
-def pytest_terminal_summary(terminalreporter: Any) -> None:
-    def remarks() -> Iterator[str]:
-        for outcome in ("passed", "failed", "skipped"):
-            for report in terminalreporter.stats.get(outcome, ()):
-                yield from getattr(report, "kerneldiff_remarks", ())
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    if search := getattr(report, "kerneldiff_search", None):
+        runs[-1][0].stash[_searches_key].append(search)
 
-    if lines := list(dict.fromkeys(remarks())):
+
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
+    if searches := config.stash[_searches_key]:
+        from .totals import lines
+
         terminalreporter.section("kerneldiff")
-        terminalreporter.line("\n".join(lines))
+        terminalreporter.line("\n".join(lines(searches)))
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item: pytest.Item) -> Any:
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
     report = yield
-    if remarks := getattr(item, "kerneldiff_remarks", None):
-        report.kerneldiff_remarks = remarks
+    if call.when != "call":
+        return report
+    if search := getattr(item, "kerneldiff_search", None):
+        report.kerneldiff_search = search
+    thin, replay = search and search["thin"], sys.modules.get("kerneldiff.findings.replay")
+    if replay and report.skipped and call.excinfo and str(call.excinfo.value).startswith(replay.DECLINED):
+        thin = str(call.excinfo.value)
+    if thin and not report.failed:
+        _warn_or_fail(item, report, f"{item.name}: {thin}")
     return report
+
+
+def _warn_or_fail(item: pytest.Item, report: pytest.TestReport, text: str) -> None:
+    if item.config.getoption("kerneldiff_fail_thin"):
+        report.outcome, report.longrepr = "failed", text
+        vars(report).pop("wasxfail", None)
+        return
+    # Recorded and not raised, so that `filterwarnings = error` does not decide what the option is there for.
+    message = warnings.WarningMessage(UserWarning(text), UserWarning, str(item.path), 0)
+    item.ihook.pytest_warning_recorded.call_historic(
+        kwargs={"warning_message": message, "when": "runtest", "nodeid": item.nodeid, "location": None}
+    )

@@ -31,3 +31,38 @@ def test_a_number_of_cases_alone_has_no_time_limit(project, monkeypatch):
     for options in (["--cases=5"], [], ["--cases=5", "--for=7s"]):
         project.run("fuzz", *options)
     assert seconds == [float("inf"), 60, 7]
+
+
+def test_pytest_warns_and_fails_only_if_asked(project):
+    project.target(python=DECLINES)
+    project.write(
+        "test_saved.py",
+        "import kerneldiff as kd\n"
+        "def test_saved():\n"
+        "    kd.check({'target': 'test_copy.py', 'case': {'channels': 2}}, __file__)\n",
+    )
+    arguments = (
+        "test_copy.py::copy[0]",
+        "test_saved.py",
+        "--kerneldiff-cases=80",
+        "-W",
+        "error::UserWarning",
+    )
+    result = project.pytest(*arguments, KERNELDIFF_TIMEOUT="30s")
+    assert (result.status, "1 passed, 1 skipped, 2 warnings" in result.output) == (0, True), result.output
+    assert "copy[0]: a thin pass: only" in result.output
+    assert "protects nothing, as its case was not judged: too wide" in result.output
+    assert "cases; Oclgrind checked" in result.output
+    assert "2 failed" in project.pytest(*arguments, "--kerneldiff-fail-thin").output
+    assert "KERNELDIFF_TIMEOUT: 'soon'" in project.pytest("test_saved.py", KERNELDIFF_TIMEOUT="soon").output
+
+
+def test_two_searches_that_each_saw_a_failure_once_fail_the_run(project):
+    calls = "print(end='.', file=open('calls', 'a'), flush=True)"
+    fails = "if __import__('os').path.getsize('calls') == 5: raise kd.LaunchError('now')"
+    project.target(python=f"{calls}\n    {fails}")
+    project.write(
+        "conftest.py", "def pytest_runtest_setup(item):\n    if item.name[-1] == ']': open('calls', 'w')"
+    )
+    result = project.pytest("-k", "[0] or [1]", "--kerneldiff-cases=80")
+    assert (result.status, "2 of its searches saw launch-error" in result.output) == (1, True), result.output
