@@ -147,11 +147,6 @@ class Campaign:
             result = future.result()
         except (UsageError, Untestable) as error:
             result = error
-        except Untestable as reason:
-            job.lane.record.tally.not_judged[str(reason)] += 1
-            job.lane.record.pending.clear()
-            job.lane.done = True
-            return
         except Stopped:
             self.stopped = True
             return
