@@ -35,6 +35,7 @@ FIRST_LAUNCH_ALLOWANCE, CONFIRMING_ALLOWANCE = 5.0, 60.0
 EAGER_PLATFORMS = ("NVIDIA", "Intel", "Oclgrind")
 
 _INT32, _FLOAT32 = struct.Struct("i").pack, struct.Struct("f").pack
+_NULL = struct.pack("P", 0)
 _LOCAL_BYTES = cl.kernel_work_group_info.LOCAL_MEM_SIZE
 
 
@@ -254,7 +255,9 @@ def _converted(argument: Any, index: int) -> Any:
         return argument._block.memory
     if kind is float:
         return _FLOAT32(argument)
-    if argument is None or isinstance(
+    if argument is None:
+        return _NULL  # some releases of pyopencl refuse None
+    if isinstance(
         argument, np.generic | np.ndarray | bytes | cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler
     ):
         return argument

@@ -1,6 +1,12 @@
 // STORED is the element type in memory, and ACC the type that sums are kept in.
 #pragma once
 
+// PoCL 7.1 gives a wrong get_global_id(2) in the quantised tiled convolution, for a local size of (2, 1, 2) among
+// others. No launch here has an offset, so this is the same number.
+#if defined(POCL_DEVICE_ADDRESS_BITS) && __clang_major__ > 15
+#define get_global_id(axis) (get_group_id(axis) * get_local_size(axis) + get_local_id(axis))
+#endif
+
 // PASTE_ leaves its first part unexpanded, as it must for a built-in that a driver defines as a macro.
 #define PASTE_(a, b) a##b
 #define PASTE(a, b) PASTE_(a, b)
