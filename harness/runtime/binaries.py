@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from ..files import write_whole
+from .options import driver_settings
 
 MAX_BYTES = 256 << 20
 PRUNE_EVERY = 50
@@ -16,10 +17,13 @@ PRUNE_EVERY = 50
 class Binaries:
     def __init__(self, driver: str):
         root = os.environ.get("KERNELDIFF_CACHE") or platformdirs.user_cache_dir("kerneldiff")
-        self._folder, self._driver, self._writes = Path(root) / "programs", driver, 0
+        self._folder, self._writes = Path(root) / "programs", 0
+        # A driver reads some settings as it starts, and others as it builds.
+        self._driver = (driver, driver_settings())
 
-    def path(self, text: str, options: str) -> Path:
-        return self._folder / hashlib.sha256(f"{self._driver}\0{options}\0{text}".encode()).hexdigest()
+    def path(self, digest: str) -> Path:
+        key = ascii((self._driver, driver_settings(), digest))
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()
 
     def load(self, path: Path) -> bytes | None:
         try:
@@ -37,6 +41,10 @@ class Binaries:
             if self._writes % PRUNE_EVERY == 0:
                 self._prune()
             self._writes += 1
+
+    def drop(self, path: Path) -> None:
+        with suppress(OSError):
+            path.unlink()
 
     def _prune(self) -> None:
         kept = 0

@@ -68,7 +68,8 @@ def probe(info: DeviceInfo) -> DeviceInfo:
     """Values are checked, since a device can be listed and unable to build, or build and compute wrongly."""
     try:
         queue = open_queue(info)
-        programs = Programs(queue.context, info, store=info.kind != "simulator")
+        # A stored binary would run on a driver that can no longer compile.
+        programs = Programs(queue.context, info, store=False)
         # Not aligned, and ending at a guard page, as tensors are.
         host = Arena(64).open(64)[-28:].view(np.float32)
         host[:] = np.arange(7)

@@ -1,30 +1,33 @@
 """Builds programs, and keeps them for the cases that follow."""
 
 import hashlib
-import re
+import os
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import pyopencl as cl
 
-from ..errors import NO_HALF, Unsupported
+from ..errors import Untestable
+from . import diagnostics, evidence, options, simulated
+from .aliases import no_working_directory
 from .binaries import Binaries
+from .features import Features
 from .info import DeviceInfo
-from .slim_header import SlimHeader
-from .sources import Source, assemble
+from .sources import Source, prepare
 
 # Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.
 MOST_KERNELS_TO_STORE = 3
-_HALF_ENABLED = "half arithmetic"
-_ENABLES_HALF = re.compile(
-    r"^[ \t]*#[ \t]*pragma[ \t]+OPENCL[ \t]+EXTENSION[ \t]+cl_khr_fp16[ \t]*:[ \t]*enable", re.M
-)
+MOST_LOG_CHARACTERS = 4000
 
 
 class BuildError(Exception):
-    pass
+    """`errors` has the message of each error, with the text of its line of source or ""."""
+
+    def __init__(self, text: str, errors: Iterable[tuple[str, str]] = ()):
+        super().__init__(text)
+        self.errors = tuple(errors)
 
 
 class Deferred(BaseException):
@@ -60,104 +63,146 @@ class Program:
     log: str
     # False if the driver may still compile at the first launch.
     compiled: bool = False
-    lacks_half: bool = False
     kernels: dict[str, cl.Kernel] = field(default_factory=dict)
+    # Why it did not build.
+    failure: BuildError | Untestable | None = None
+    # Why a kernel cannot be had, by its name. Finding that out may take several builds.
+    refusals: dict[str, BuildError | Untestable] = field(default_factory=dict)
 
 
 class Programs:
     def __init__(self, context: cl.Context, info: DeviceInfo, *, store: bool):
         self._context, self._info, self._device = context, info, context.devices[0]
-        self._binaries = Binaries(f"{info.label} {self._device.platform.version}") if store else None
-        self._programs: dict[Request, Program] = {}
+        self._simulated = info.kind == "simulator"
+        self._variables = options.option_variables(info)
+        device = self._device
+        driver = (
+            info.label,
+            device.platform.version,
+            device.version,
+            device.driver_version,
+            device.extensions,
+        )
+        self._binaries = Binaries(repr(driver)) if store else None
+        self._programs: dict[tuple[Request, tuple[str, ...]], Program] = {}
+        self.features = Features.of(device, info)
         self.count = 0
 
-    @cached_property
-    def _slim_header(self) -> SlimHeader | None:
-        return SlimHeader() if self._binaries and SlimHeader.suits(self._info) else None
-
-    def _compile(self, text: str, options: str) -> cl.Program:
-        built: cl.Program = cl.Program(self._context, text).build(options)
-        return built
+    def _forced(self) -> tuple[str, ...]:
+        """The options that the environment adds. A launcher may change them from case to case."""
+        return tuple([os.environ.get(name, "") for name in self._variables])
 
     def known(self, request: Request) -> Program | None:
-        program = self._programs.get(request)
+        program = self._programs.get((request, self._forced()))
         return None if program is None or program.source.edited() else program
 
     def build(self, request: Request, *, only_cached: bool) -> Program:
-        options, folders = _split_includes(request)
-        source = assemble(request.folder / request.path, folders, request.defines, request.prelude)
-        text = source.text
-        if self._info.kind == "simulator" and request.half_tensors:
-            # Oclgrind builds half arithmetic and then computes it wrongly.
-            text = _ENABLES_HALF.sub(f"#error {_HALF_ENABLED}", text)
-        path = self._binaries.path(text, options) if self._binaries else None
-        binary = self._binaries.load(path) if self._binaries and path else None
-        if binary is None and only_cached:
-            raise Deferred
-        program = Program(request.key(), source, None, "", compiled=binary is not None)
-        whole = "input.cl" if self._info.kind == "simulator" else "<kernel>"
-        try:
-            if binary:
-                program.built = cl.Program(self._context, [self._device], [binary]).build(options)
-            else:
-                slim = self._slim_header and self._slim_header.build(text, options, self._compile)
-                program.built = slim or self._compile(text, options)
-        except cl.Error as error:
-            program.log = source.located(_log_in(str(error)), whole)
-            program.lacks_half = self._lacks_half(source, options, program.log)
-        if program.built and not binary:
-            log = program.built.get_build_info(self._device, cl.program_build_info.LOG)
-            program.log = source.located(log.strip(), whole)
-            if self._binaries and path and program.built.num_kernels <= MOST_KERNELS_TO_STORE:
-                self._binaries.save(path, program.built.binaries[0])
-                program.compiled = True
-        self._programs[request] = program
-        self.count += 1
+        given, forced = options.parse(request.options), self._forced()
+        folders = [request.folder / folder for folder in (*request.include, *given.folders)]
+        source = prepare(
+            request.folder / request.path, folders, request.defines, request.prelude, given, forced
+        )
+        path = self._binaries.path(source.digest) if self._binaries and source.digest else None
+        self._programs.pop((request, forced), None)
+        program = self._load(request, source, path)
+        if program is None:
+            if only_cached:
+                raise Deferred
+            program = self._build(request, source)
+            if source.dependencies.watch.touched():
+                # There is no knowing which version the compiler read, so it serves this case alone.
+                return program
+            self._store(program, path)
+        self._programs[request, forced] = program
         return program
 
-    def _lacks_half(self, source: Source, options: str, log: str) -> bool:
-        """Whether a build failed for want of f16 arithmetic."""
-        if self._info.half or "cl_khr_fp16" not in source.text:
-            return False
-        if re.search(r"error.*(\bhalf\d*\b|fp16)", log):
-            return True
-        # NVIDIA has half's operators and none of its functions, and does not name the type in these errors.
-        if self._info.kind == "gpu" and re.search("is ambiguous|no matching function|Unresolved extern", log):
-            try:
-                self._compile(_ENABLES_HALF.sub(f"#error {_HALF_ENABLED}", source.text), options)
-            except cl.Error as error:
-                return f"error: {_HALF_ENABLED}" in str(error)
-        return False
+    def _load(self, request: Request, source: Source, path: Path | None) -> Program | None:
+        if not (self._binaries and path and (binary := self._binaries.load(path))):
+            return None
+        self.count += 1
+        try:
+            with options.current_flags(self._info):
+                built = cl.Program(self._context, [self._device], [binary]).build(list(source.options))
+            kernels = {name: cl.Kernel(built, name) for name in _kernel_names(built)}
+        except cl.Error:
+            kernels = {}
+        if not kernels:
+            self._binaries.drop(path)
+            return None
+        return Program(request.key(), source, built, "", compiled=True, kernels=kernels)
+
+    def _store(self, program: Program, path: Path | None) -> None:
+        if (
+            self._binaries
+            and path
+            and program.built
+            and 0 < program.built.num_kernels <= MOST_KERNELS_TO_STORE
+        ):
+            self._binaries.save(path, program.built.binaries[0])
+            program.compiled = True
+
+    def _compile(self, source: Source, before: str = "", after: str = "") -> tuple[cl.Program | None, str]:
+        """The program, if the source builds between these two texts, and the log."""
+        disclaimers = simulated.disclaimers(source, self.features) if self._simulated else ""
+        text, built = disclaimers + before + source.text + after, None
+        self.count += 1
+        try:
+            with no_working_directory(), options.current_flags(self._info):
+                built = cl.Program(self._context, text).build(list(source.options))
+            log = built.get_build_info(self._device, cl.program_build_info.LOG).strip()
+        except cl.Error as error:
+            log = diagnostics.log_in(str(error))
+        return built, source.located(log, text)
+
+    def _inquiry(self, source: Source) -> evidence.Inquiry:
+        def rebuild(before: str, after: str) -> str | None:
+            built, log = self._compile(source, before, after)
+            return None if built else log
+
+        return evidence.Inquiry(self.features, source, rebuild)
+
+    def _build(self, request: Request, source: Source) -> Program:
+        built, log = self._compile(source)
+        program = Program(request.key(), source, built, log[:MOST_LOG_CHARACTERS])
+        if built is None:
+            reason = self._inquiry(source).why_it_failed(log)
+            errors = ((e.message, source.line(e.file, e.line)) for e in diagnostics.errors_in(log))
+            text = f"The build failed: {request.describe()}\n{program.log}"
+            program.failure = Untestable(reason) if reason else BuildError(text, errors)
+        return program
 
     def kernel(self, request: Request, program: Program, name: str) -> cl.Kernel:
         if name in program.kernels:
             return program.kernels[name]
-        if program.built is None:
-            if program.lacks_half:
-                raise Unsupported(NO_HALF)
-            raise BuildError(f"The build failed: {request.describe()}\n{program.log}")
-        names = program.built.kernel_names.split(";")
-        if name not in names:
-            raise BuildError(
-                f"There is no kernel {name!r} in {request.describe()}\nIt has: {', '.join(names)}"
-            )
-        program.kernels[name] = cl.Kernel(program.built, name)
+        if refusal := program.failure or program.refusals.get(name):
+            raise refusal.with_traceback(None)
+        try:
+            program.kernels[name] = self._create(request, program, name)
+        except (BuildError, Untestable) as error:
+            program.refusals[name] = error
+            raise
         return program.kernels[name]
 
+    def _create(self, request: Request, program: Program, name: str) -> cl.Kernel:
+        assert program.built
+        names = _kernel_names(program.built)
+        if name not in names:
+            if reason := self._inquiry(program.source).why_it_lacks(name):
+                raise Untestable(reason)
+            missing = f"There is no kernel {name!r}"
+            text = f"{missing} in {request.describe()}\nIt has: {', '.join(names) or 'none'}"
+            raise BuildError(text, [(missing, "")])
+        if not self._simulated:
+            return cl.Kernel(program.built, name)
+        try:
+            return simulated.create_kernel(program.built, name, self.features)
+        except simulated.Unlinked as error:
+            raise BuildError(f"The build failed: {request.describe()}\n{error}", [(str(error), "")]) from None
 
-def _split_includes(request: Request) -> tuple[str, list[Path]]:
-    """The options for the driver, and the include folders, with those that were given as -I."""
-    options, folders = [], list(request.include)
-    words = iter(request.options)
-    for word in words:
-        if word.startswith("-I"):
-            folders.append(word[2:] or next(words, ""))
-        else:
-            options.append(word)
-    return " ".join(options), [request.folder / folder for folder in folders]
+    def missing_feature(self, message: str) -> str | None:
+        """The reason to skip a library's own build, if pyopencl's error shows that it needs what the device lacks."""
+        return evidence.missing_feature(message, self.features)
 
 
-def _log_in(message: str) -> str:
-    """The compiler's own words in pyopencl's message."""
-    log = re.search(r"Build on <[^\n]*>:\n(.*?)\n\(options: ", message, re.S)
-    return (log[1] if log else message).strip()[:4000]
+def _kernel_names(built: cl.Program) -> list[str]:
+    return [name for name in built.kernel_names.split(";") if name] if built.num_kernels else []

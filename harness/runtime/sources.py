@@ -1,28 +1,31 @@
-"""Turns a .cl file, its headers and its defines into one self-contained text.
+"""What a driver is given: the defines, the prelude, and an #include of the user's file, which it reads itself."""
 
-Headers are pasted in, with #line directives, so that every cache, ours or a driver's, sees an edit to one,
-and no driver has to parse a folder's name.
-"""
-
+import hashlib
 import math
 import os
 import re
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyopencl as cl
 
 from ..strategies import UsageError
+from . import options
+from .aliases import alias, unaliased
+from .dependencies import Dependencies, scan
 
 Defines = Mapping[str, object] | Iterable[str] | None
 
-_COMMENT_OR_DIRECTIVE = re.compile(
-    r"""/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|^[ \t]*\#[ \t]*(?:"""
-    r"""include[ \t]*(?P<name>"[^"\n]+"|<[^>\n]+>|\w+)|(?P<once>pragma[ \t]+once)|"""
-    r"""(?P<branch>else|endif)[ \t]*(?://[^\n]*|/\*[^\n]*?\*/[ \t]*)?$)""",
-    re.M | re.S,
-)
+# pyopencl adds this folder to every build.
+_PYOPENCL_HEADERS = str(Path(cl.__file__).parent / "cl")
+# What #line calls the lines that are neither the user's files, defines nor prelude.
+_OURS = "kerneldiff"
+_QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*")([^"\n/][^"\n]*)"', re.M)
+# NVIDIA's and Oclgrind's build logs ignore #line, and give these names to the text that they were given.
+_WHOLE = re.compile(r"(?<![^\s=])(?:<kernel>|input\.cl):(\d+)")
 
 
 def define_lines(defines: Defines) -> tuple[tuple[str, str], ...]:
@@ -47,81 +50,121 @@ def _literal(value: object) -> str:
     return "1" if value is True or value is np.True_ else str(value)
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size
+def read(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 @dataclass(frozen=True)
 class Source:
     text: str
-    files: dict[str, Path]  # by the name that #line gives each
-    stamps: dict[str, tuple[int, int] | None]
+    options: tuple[str, ...]
+    # Of all that decides the program, apart from the driver. None if that is in doubt.
+    digest: str | None
+    dependencies: Dependencies
+    folder: Path
+    # The include folders, as the driver knows them.
+    aliases: tuple[str, ...]
 
     def edited(self) -> bool:
-        return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
+        return self.dependencies.watch.changed()
 
-    def located(self, log: str, whole: str) -> str:
-        """NVIDIA's and Oclgrind's build logs ignore #line, and count the lines of the text that they call `whole`."""
+    def file(self, name: str) -> Path | None:
+        """The file that a build log or Oclgrind's debug information calls `name`."""
+        if name in ("defines", "prelude", _OURS):
+            return None
+        path = os.path.join(self.folder, unaliased(name))
+        return (
+            Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+            if os.path.isfile(path)
+            else None
+        )
+
+    def label(self, name: str) -> str:
+        """The name to show for it, which is relative to the kernel's folder."""
+        file = self.file(name)
+        return os.path.relpath(file, self.folder) if file else name
+
+    def line(self, name: str, number: int) -> str:
+        """The stripped text of a line of a file, of the defines or of the prelude, or "" if there is none."""
+        if file := self.file(name):
+            lines = read(file).split("\n")
+        else:
+            lines = self.text.partition(f'#line 1 "{name}"\n')[2].split("\n")
+        return lines[number - 1].strip() if 0 < number <= len(lines) else ""
+
+    def located(self, log: str, text: str) -> str:
+        """The log of building `text`, with the user's own names and lines."""
 
         def place(match: re.Match[str]) -> str:
-            for distance, line in enumerate(reversed(self.text.split("\n")[: int(match[1]) - 1])):
+            for distance, line in enumerate(reversed(text.split("\n")[: int(match[1]) - 1])):
                 if directive := re.fullmatch(r'#line (\d+) "(.*)"', line):
-                    return f"{directive[2]}:{int(directive[1]) + distance}"
+                    name = re.sub(r"\\(.)", r"\1", directive[2])
+                    return f"{name}:{int(directive[1]) + distance}"
             return match[0]
 
-        return re.sub(rf"{re.escape(whole)}:(\d+)", place, log)
+        log = re.sub(rf"^In file included from {_OURS}:\d+:\n", "", _WHOLE.sub(place, log), flags=re.M)
+        paths = rf"(?<![^\s=])(?:{'|'.join(map(re.escape, self.aliases))})/[^\n]*?(?=:\d)"
+        return re.sub(paths, lambda match: self.label(match[0]), log)
 
 
-def read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def assemble(path: Path, folders: Sequence[Path], defines: Sequence[tuple[str, str]], prelude: str) -> Source:
+def prepare(
+    path: Path,
+    folders: Sequence[Path],
+    defines: Sequence[tuple[str, str]],
+    prelude: str,
+    given: options.Options,
+    forced: Sequence[str] = (),
+) -> Source:
+    """`folders` are the target's include folders, and `forced` the options that the environment adds."""
     if not path.is_file():
         raise UsageError(f"There is no kernel source {path}. Paths are relative to the target's file.")
     for folder in folders:
         if not folder.is_dir():
             raise UsageError(f"There is no include folder {folder}.")
-    files: dict[str, Path] = {}
-    stamps: dict[str, tuple[int, int] | None] = {}
-    macros = dict(defines)
+    path, added = path.absolute(), options.parse(forced)
+    # The last is for a source that is a link, and has its headers beside the file that it leads to.
+    wanted = (*folders, *map(Path, added.folders), path.parent, path.resolve().parent)
+    searched = list(dict.fromkeys(str(folder.absolute()) for folder in wanted))
+    aliases = {folder: alias(folder) for folder in searched if os.path.isdir(folder)}
+    home = aliases[str(path.parent)]
 
-    def load(file: Path, stack: tuple[Path, ...]) -> str:
-        stamps[str(file)] = _stamp(str(file))
-        label = re.sub(r"[^\w./ +-]", "_", os.path.relpath(file, path.parent), flags=re.ASCII)
-        files[label] = file
-        return paste(read(file), label, file.parent, (*stack, file))
+    macros = "".join(f"#define {name} {value}\n" for name, value in (*given.defines, *defines))
+    dependencies = scan(
+        str(path),
+        macros + prelude,
+        " ".join((*given.words, *forced)),
+        [*searched, _PYOPENCL_HEADERS],
+        doubt=given.read_files or added.read_files,
+    )
+    digest = _digest(dependencies.digest, macros, prelude, given.words, forced)
+    # NVIDIA's cache knows a program by its text and not by its headers. The stamps are for an edit that
+    # comes during a build, after which that cache holds the new code under the old digest.
+    version = _digest(digest, dependencies.watch.stamps()) if dependencies.certain else uuid.uuid4().hex
 
-    def paste(text: str, label: str, home: Path, stack: tuple[Path, ...]) -> str:
-        macros.update(re.findall(r'^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+("[^"\n]+"|<[^>\n]+>)', text, re.M))
-        once = False
+    def beside_source(include: re.Match[str]) -> str:
+        """The prelude has no folder of its own to search first."""
+        return f'{include[1]}{home}/{include[2]}"' if (path.parent / include[2]).is_file() else include[0]
 
-        def replace(match: re.Match[str]) -> str:
-            nonlocal once
-            if match["once"]:
-                once = True
-                return ""
-            line = text.count("\n", 0, match.start()) + 1 if match["name"] or match["branch"] else 0
-            if match["branch"]:
-                # A branch that is skipped may hold a header, whose lines count and whose #line does not.
-                return f'{match[0]}\n#line {line + 1} "{label}"'
-            if not match["name"]:
-                return match[0]
-            name = macros.get(match["name"], match["name"])[1:-1]
-            header = next((f / name for f in (home, *folders, path.parent) if (f / name).is_file()), None)
-            if header is None:
-                # The compiler decides whether this line is ever reached. It is given no folder to look in.
-                return match[0]
-            body = "" if header.resolve() in stack else load(header.resolve(), stack)
-            return f'{body}\n#line {line} "{label}"\n'
+    text = (
+        f"#define KERNELDIFF_SOURCES_{version}\n"
+        f'#line 1 "defines"\n{macros}\n'
+        f'#line 1 "prelude"\n{_QUOTED_INCLUDE.sub(beside_source, prelude)}\n\n'
+        f'#line 1 "{_OURS}"\n{_inclusion(path, home)}'
+    )
+    words = (*given.words, *(word for name in aliases.values() for word in ("-I", name)))
+    stored_as = digest if dependencies.certain else None
+    return Source(text, words, stored_as, dependencies, path.parent.resolve(), tuple(aliases.values()))
 
-        body = f'#line 1 "{label}"\n{_COMMENT_OR_DIRECTIVE.sub(replace, text)}\n'
-        guard = f"KERNELDIFF_ONCE_{label.encode().hex()}"
-        return f"#ifndef {guard}\n#define {guard}\n{body}#endif\n" if once else body
 
-    head = "".join(f"#define {name} {value}\n" for name, value in defines)
-    return Source(head + paste(prelude, "prelude", path.parent, ()) + load(path.resolve(), ()), files, stamps)
+def _inclusion(path: Path, home: str) -> str:
+    name = f"{home}/{path.name}"
+    if not name.isprintable() or ('"' in name and ">" in name):
+        raise UsageError(f"No #include can spell the name of the kernel source {path.name!r}. Rename it.")
+    header = f"<{name}>" if '"' in name else f'"{name}"'
+    # A brace that is never closed is reported at the end of the text, which stands for the file's last line.
+    last, escaped = read(path).rstrip().count("\n") + 1, re.sub(r'["\\]', r"\\\g<0>", name)
+    return f'#include {header}\n#line {last} "{escaped}"\n\n'
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()

@@ -2,7 +2,6 @@ import pytest
 from hunting import COPYING, copier, examine, hunt, only_finding, text_of, write_target
 
 import kerneldiff as kd
-from kerneldiff.runtime.sources import assemble
 from kerneldiff.runtime.trial import Trial
 from kerneldiff.workers.lab import Lab
 
@@ -149,15 +148,6 @@ def test_lines_are_right_after_a_header_that_is_skipped(request, tmp_path, chose
     ref = launching(tmp_path, [f"device.build({name!r}, 'k')"], source)
     (tmp_path / "k.cl").rename(tmp_path / name)
     assert f"{name}:4:" in text_of(examine(ref, chosen))
-
-
-def test_a_log_that_ignores_line_directives_is_mapped_back(tmp_path):
-    (tmp_path / "a.h").write_text("one\ntwo\n")
-    (tmp_path / "k.cl").write_text('#include "a.h"\nthree\n')
-    source = assemble(tmp_path / "k.cl", (), [("N", "1")], "")
-    two, three = (source.text.split("\n").index(word) + 1 for word in ("two", "three"))
-    log = f"<kernel>:{two}:1: error\n<kernel>:{three}:5"
-    assert source.located(log, "<kernel>") == "a.h:2:1: error\nk.cl:2:5"
 
 
 def test_a_refused_launch_is_a_finding_that_shrinks(tmp_path):

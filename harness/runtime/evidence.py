@@ -1,0 +1,127 @@
+"""Tells a kernel that needs what the device lacks from one that is wrong.
+
+A skip hides whatever else is wrong with a kernel, so it takes two things. The compiler must show that the kernel
+needs the feature, and must find no evident mistake when the feature is pretended.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from . import diagnostics
+from .diagnostics import Diagnostic
+from .features import DOUBLE, HALF, WIDTHS, Features, ignored_in, is_catalogued, reason
+from .sources import Source
+
+# Each costs a build, and they are tried only when a kernel is missing or stopped by an #error.
+MOST_MACROS = 8
+# Mistakes that no missing type or function brings about.
+_SYNTAX = re.compile(
+    r"expected |unexpected |extraneous |unterminated |missing terminating |invalid preprocessing directive|"
+    r"#\w+ (without|after) #|too (many|few) arguments|cannot combine with previous|invalid (suffix|digit)|"
+    r"pasting formed|non-ASCII|'.*' file not found|'(break|continue)' statement not in"
+)
+_VECTOR_TYPE = re.compile(r"(half|double)\d+")
+_TYPES = {HALF: "half", DOUBLE: "double"}
+
+
+def missing_feature(message: str, features: Features) -> str | None:
+    """Why a library's own build cannot succeed here, from the text of pyopencl's error. None if it is no such case.
+
+    There is no source to build again, so errors that may follow from a missing type are given the benefit of the doubt.
+    """
+    log = diagnostics.log_in(message)
+    errors, ignored = diagnostics.errors_in(log), ignored_in(diagnostics.parse(log))
+    missed = {error: features.missed_by(error, ignored) or _stated(error, features) for error in errors}
+    explained = [error for error in errors if missed[error]]
+    untyped = {(e.file, e.line) for e in explained if _VECTOR_TYPE.fullmatch(e.undeclared)}
+    for error in errors:
+        follows = (error.file, error.line) in untyped or (untyped and error.undeclared)
+        if not missed[error] and not follows and _is_evident(error):
+            return None
+    return reason(missed[explained[0]][0]) if explained else None
+
+
+def _stated(error: Diagnostic, features: Features) -> list[str]:
+    """The absent extensions that the text of an #error names. The compiler's own messages quote what they echo."""
+    words = re.findall(r"\w+", re.sub(r"'\w+'", "", error.message)) if error.line else []
+    return [word for word in words if features.lacks(word) and not _is_evident(error)]
+
+
+def _is_evident(error: Diagnostic) -> bool:
+    return bool(_SYNTAX.match(error.message) or error.undeclared or error.unlinked)
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    features: Features
+    source: Source
+    # Builds the source between two texts, and gives the log if that fails.
+    rebuild: Callable[[str, str], str | None]
+
+    def why_it_failed(self, log: str) -> str | None:
+        """The reason to skip a source that did not build, or None if it is a build error."""
+        errors, ignored = diagnostics.errors_in(log), ignored_in(diagnostics.parse(log))
+        if any(map(self._is_directive, errors)):
+            return self._cure("")
+        needed = [feature for error in errors for feature in self.features.missed_by(error, ignored)]
+        if any(error.unlinked for error in errors):
+            sound = all(self._excused(error, ignored) for error in errors)
+        else:
+            needed = needed or [HALF] * self._lacks_half_overloads(errors)
+            sound = bool(needed) and self._is_sound((), "")
+        return reason(needed[0]) if needed and sound else None
+
+    def why_it_lacks(self, kernel: str) -> str | None:
+        """The reason to skip a kernel that the program does not have, or None if no feature would bring it."""
+        if not kernel.isidentifier():
+            return None
+        use = f"void kerneldiff_uses_it(void) {{ {kernel}; }}\n"
+        cure = self._cure(use)
+        # A name that is declared anyway is a function that is no kernel.
+        return cure if cure and not self._is_sound((), use) else None
+
+    def _is_directive(self, error: Diagnostic) -> bool:
+        return bool(re.match(r"#\s*error\b", self.source.line(error.file, error.line)))
+
+    def _cure(self, after: str) -> str | None:
+        """The reason that names an absent feature whose macro, alone or with others, puts the source right."""
+        macros = list(filter(self.features.lacks, self.source.dependencies.feature_macros))
+        for macro in macros[:MOST_MACROS]:
+            if self._is_sound([macro], after):
+                return reason(macro)
+        if len(macros) < 2 or not self._is_sound(macros, after):
+            return None
+        while len(macros) > 1 and self._is_sound(macros[1:], after):
+            del macros[0]
+        return reason(macros[0])
+
+    def _is_sound(self, macros: Sequence[str], after: str) -> bool:
+        """Whether no evident mistake is left when these macros are defined and the missing types exist."""
+        before = "".join(f"#undef {macro}\n#define {macro} 1\n" for macro in macros)
+        for name in (name for feature, name in _TYPES.items() if self.features.lacks(feature)):
+            before += "".join(f"typedef float{width} {name}{width};\n" for width in WIDTHS)
+        log = self.rebuild(before, after)
+        if log is None:
+            return True
+        ignored = [*ignored_in(diagnostics.parse(log)), *macros]
+        strange = not all(map(is_catalogued, macros))
+        return all(
+            # Nothing tells the built-ins of an extension that is not catalogued from misspellings.
+            self._excused(error, ignored)
+            or (strange and error.undeclared and f" {error.undeclared};" not in after)
+            for error in diagnostics.errors_in(log)
+        )
+
+    def _excused(self, error: Diagnostic, ignored: Sequence[str]) -> bool:
+        if self._is_directive(error):
+            return False
+        return bool(self.features.missed_by(error, ignored)) or not _is_evident(error)
+
+    def _lacks_half_overloads(self, errors: Sequence[Diagnostic]) -> bool:
+        """These errors do not name the type. They are about half if they go when it is float."""
+        unmatched = {error for error in errors if error.unmatched}
+        if not (unmatched and self.features.lacks(HALF) and self.source.dependencies.mentions_half):
+            return False
+        log = self.rebuild("".join(f"#undef half{n}\n#define half{n} float{n}\n" for n in ("", *WIDTHS)), "")
+        return log is None or unmatched.isdisjoint(diagnostics.errors_in(log))
