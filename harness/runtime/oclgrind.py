@@ -1,11 +1,10 @@
 """Reads Oclgrind's reports of invalid accesses and data races."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import Unsupported
-from .sources import read
+from .sources import Source
 from .trial import Symptom
 
 # An address holds the number of its buffer above this many bits of offset.
@@ -24,7 +23,7 @@ def _place(address: int, buffers: Mapping[int, str]) -> str:
     return f"at byte {offset} of {buffers[number]}" if number in buffers else f"at address {address:#x}"
 
 
-def parse(log: str, files: Mapping[str, Path], buffers: Callable[[], Mapping[int, str]]) -> Iterator[Symptom]:
+def parse(log: str, sources: Sequence[Source], buffers: Callable[[], Mapping[int, str]]) -> Iterator[Symptom]:
     """The first report of each kind. `buffers` names each buffer's number."""
     if fatal := re.search(r"OCLGRIND FATAL ERROR.*\n(.*)", log):
         raise Unsupported(f"Oclgrind cannot run this kernel: {fatal[1]}")
@@ -46,6 +45,6 @@ def parse(log: str, files: Mapping[str, Path], buffers: Callable[[], Mapping[int
         for number, name in dict.fromkeys(
             re.findall(r"At line (\d+)(?: \(column \d+\))? of (.*):", report["body"])
         ):
-            code = read(files[name]).split("\n")[int(number) - 1 :] if name in files else []
-            lines.append(f"  {name}:{number}: {code[0].strip() if code else ''}")
+            shown = (f"{s.label(name)}:{number}: {s.line(name, int(number))}" for s in sources)
+            lines.append(f"  {next(shown, f'{name}:{number}:')}")
         yield Symptom(kind, "\n".join(lines), wrote=report["what"].startswith("Invalid write"))

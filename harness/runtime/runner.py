@@ -252,8 +252,8 @@ class _Run:
             file.seek(os.lseek(file.fileno(), 0, os.SEEK_DATA))
             text = file.read(1 << 18).replace(b"\0", b"").decode(errors="replace")
             file.truncate(0)
-        files = {name: path for p in self.device._programs.values() for name, path in p.source.files.items()}
-        return list(oclgrind.parse(text, files, self._buffer_numbers))
+        sources = [program.source for program in self.device._programs.values()]
+        return list(oclgrind.parse(text, sources, self._buffer_numbers))
 
     def _buffer_numbers(self) -> dict[int, str]:
         queue, address, numbers = self.driver.queue, np.zeros(1, np.uint64), {}
