@@ -11,7 +11,7 @@ from kerneldiff.oracles import Case
 from kerneldiff.oracles.bounds import storing
 from kerneldiff.oracles.dtypes import DTYPES, INTEGER_RANGES
 from kerneldiff.runtime.arrangement import arrange, axis_number
-from kerneldiff.runtime.sources import assemble, define_lines
+from kerneldiff.runtime.sources import define_lines, read
 from kerneldiff.targets.storage import DENSE, Storage
 from kerneldiff.targets.target import Target
 
@@ -47,8 +47,11 @@ class BareDevice:
     def build(self, path: str, name: str, defines: Any = None) -> Any:
         key = (path, name, define_lines(defines))
         if key not in self.kernels:
-            text = assemble(self.target.folder / path, (), key[2], "").text
-            self.kernels[key] = cl.Kernel(cl.Program(self.context, text).build(), name)
+            file = self.target.folder / path
+            text = "".join(f"#define {macro} {value}\n" for macro, value in key[2]) + read(file)
+            self.kernels[key] = cl.Kernel(
+                cl.Program(self.context, text).build(["-I", str(file.parent)]), name
+            )
         kernel = self.kernels[key]
 
         def launch(
