@@ -80,6 +80,9 @@ class Runner:
             outcome.symptoms, outcome.untestable = [], isinstance(reason, Untestable)
         except (BuildError, LaunchError, cl.Error) as error:
             outcome.status, outcome.symptoms = "failed", [_refusal(error)]
+            own_build = outcome.kinds == ["build-error"] and not isinstance(error, BuildError)
+            if own_build and (missing := self.driver.programs.missing_feature(str(error))):
+                outcome = Outcome("unsupported", reason=missing, runs=0, untestable=True)
         except UsageError:
             raise
         except BaseException as error:
@@ -298,8 +301,8 @@ class _Run:
 
     def _locate(self, name: str) -> tuple[str, Path | None]:
         for program in self.device._programs.values():
-            if name in program.source.files:
-                return name, program.source.files[name]
+            if file := program.source.file(name):
+                return program.source.label(name), file
         return name, None
 
     def _buffer_numbers(self) -> dict[int, tuple[str, int]]:
