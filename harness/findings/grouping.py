@@ -76,6 +76,12 @@ def same_fault(target: Target, trial: Trial, seen: Signature, known: Sequence[Kn
             around = neighbours(space, theirs.case) if ours.surveyed else ()
             if bool(trial.spacing) == bool(theirs.spacing) and (case == theirs.case or case in around):
                 return False
+    stray = any(mark.startswith("read outside") for mark in usual.marks.get("out-of-bounds", ()))
+    options = (name for name in space.free if name not in space.plan.sizes)
+    # An activation or a narrow type turns the poison that a stray read finds into any constant.
+    converted = stray and any(case[name] != known[0].trial.case[name] for name in options)
+    if converted and not usual.misses(Signature(seen.marks)):
+        return True
     far = [name for name, value in raised_fields(space, case).items() if value > _next_to(space, name, known)]
     if "build-error" in seen.marks and usual.platform == seen.platform:
         return _same_errors(seen.marks["build-error"], usual.marks.get("build-error", []), near=not far)

@@ -8,7 +8,7 @@ from typing import Any
 from ..oracles import Case
 from ..runtime.trial import Outcome, Trial
 from ..targets.target import Target
-from .signature import Signature, glimpse, portray
+from .signature import Signature, differs, glimpse
 
 
 @dataclass(frozen=True)
@@ -90,4 +90,4 @@ def news(
     usual, seen = joint_signature(covering), glimpse(outcome)
     if usual is None or (seen.forms and not usual.misses(seen)):
         return []
-    return outcome.kinds if usual.misses(portray(target, trial, outcome, run)) else []
+    return outcome.kinds if differs(usual, target, trial, outcome, run) else []

@@ -14,6 +14,7 @@ from ..targets.target import Target
 LEAST_PAIRS = 6
 # Runs with other values that gather them, for a cheap case and for a costly one.
 MOST_RUNS, LEAST_RUNS, CHEAP_WORK = 8, 2, 1 << 21
+SECOND_LOOK = 4
 # As shares of the output's magnitude: errors of rounding, and errors that cannot be.
 SLIGHT, GROSS = 0.02, 0.2
 # More than f16's rounding, so that a constant error still looks constant.
@@ -131,14 +132,23 @@ def glimpse(outcome: Outcome) -> Signature:
     return of_symptoms(outcome) | _of_damage(outcome.damage)
 
 
-def portray(target: Target, trial: Trial, outcome: Outcome, run: Callable[[Trial], Outcome]) -> Signature:
+def differs(
+    usual: Signature, target: Target, trial: Trial, outcome: Outcome, run: Callable[[Trial], Outcome]
+) -> bool:
+    """Among thousands of cases some have a form by luck, so a difference must last through a longer look."""
+    return all(usual.misses(portray(target, trial, outcome, run, effort)) for effort in (1, SECOND_LOOK))
+
+
+def portray(
+    target: Target, trial: Trial, outcome: Outcome, run: Callable[[Trial], Outcome], effort: int = 1
+) -> Signature:
     """The signature of a trial that gave `outcome`. It is run again on the same ordinary values every time."""
     signature = of_symptoms(outcome)
     style = next((style for style in ("uniform", "integers") if style in target.styles), target.styles[0])
     cheap = target.operator.case_type(**trial.case).work() <= CHEAP_WORK
     damage: list[Damage] = []
-    for seed in range(MOST_RUNS if cheap else LEAST_RUNS) if outcome.damage else ():
-        if seed >= LEAST_RUNS and sum(len(d.pairs) for d in damage) >= 2 * LEAST_PAIRS:
+    for seed in range(MOST_RUNS * effort if cheap else LEAST_RUNS) if outcome.damage else ():
+        if seed >= LEAST_RUNS and sum(len(d.pairs) for d in damage) >= 2 * LEAST_PAIRS * effort:
             break
         edge = ("start", "end")[seed % 2]
         again = run(trial.but(values=style, seed=seed, edge=edge, align=FULL_ALIGNMENT, tensors=None))

@@ -9,7 +9,7 @@ from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions
 from ..strategies import UsageError
 from ..workers.lab import WARM_UP, Lab
 from .regions import Known, news
-from .signature import Signature, portray
+from .signature import SECOND_LOOK, Signature, differs, portray
 
 # Cases up to this much work are so cheap that several sets of values are tried on each.
 CHEAP_WORK = 1 << 17
@@ -63,7 +63,7 @@ class Trier:
         return not self.kinds.isdisjoint(outcome.kinds) and self._differs(trial, outcome)
 
     def portrait(self, trial: Trial, outcome: Outcome) -> Signature:
-        return portray(self.lab.target, trial, outcome, self.lab.run)
+        return portray(self.lab.target, trial, outcome, self.lab.run, SECOND_LOOK)
 
     def belongs_to_others(self, trial: Trial, outcome: Outcome) -> bool:
         case = self.lab.target.operator.case_type(**trial.case)
@@ -72,7 +72,7 @@ class Trier:
         )
 
     def _differs(self, trial: Trial, outcome: Outcome) -> bool:
-        return self.unlike is None or bool(self.unlike.misses(self.portrait(trial, outcome)))
+        return self.unlike is None or differs(self.unlike, self.lab.target, trial, outcome, self.lab.run)
 
     def needs_rare_values(self, trial: Trial) -> bool:
         """Whether ordinary values seldom show the failure on this case."""

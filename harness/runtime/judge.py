@@ -61,7 +61,8 @@ def damage(
     for axis, label in enumerate(_axis_names(spec)):
         hit = _hit(wrong, axis)
         spans[f"{name} {label}"] = (int(hit[0]), int(hit[-1]) + 1, wrong.shape[axis])
-    at = np.flatnonzero(wrong & written)
+    # An index, for which several answers may be right, follows the shape and not the values.
+    at = np.flatnonzero(wrong & written & (expected.accepts is None))
     at = at[np.linspace(0, len(at) - 1, min(len(at), SAMPLED_ELEMENTS)).astype(int)]
     pairs = zip(map(float, got.flat[at]), map(float, expected.value.flat[at]), strict=True)
     peak = np.abs(expected.value).max(initial=0, where=np.isfinite(expected.value))
