@@ -23,6 +23,7 @@ _QUERY = re.compile(rf"__has_(?:include(?:_next)?|embed)\b{_GAP}(?:\({_GAP}{_NAM
 _STARTS_LINE = re.compile(r"(?:^|\*/)[ \t\f\v\0]*$")
 _ASKS_IF_DEFINED = re.compile(r"(?:defined[ \t(]*|ifn?def[ \t]+)$")
 _CONDITION = re.compile(r"#[ \t]*(?:if|elif|define).*")
+_BRANCH = re.compile(r"^[ \t]*#[ \t]*(if|elif|else|endif)(.*)", re.M)
 _FEATURE_MACRO = re.compile(r"\b(?:cl_[a-z]+_\w+|__opencl_c_\w+|__IMAGE_SUPPORT__)\b")
 _WORD = re.compile(r"\w+")
 _PATHS = (re.compile(r'"([^"\n]*)"'), re.compile(r"<([^>\n]*)>"), re.compile(r"([\w./+-]+)"))
@@ -37,6 +38,8 @@ class Dependencies:
     watch: Watch
     # Macros such as cl_khr_fp16 that a condition may test.
     feature_macros: tuple[str, ...]
+    # Those of them whose absence selects code, with an #else or a negation.
+    with_fallback: frozenset[str]
     mentions_half: bool
 
 
@@ -56,8 +59,22 @@ def scan(path: str, head: str, options: str, folders: Sequence[str], *, doubt: b
         not scanner.doubt,
         scanner.watch,
         tuple(dict.fromkeys(_FEATURE_MACRO.findall(conditions))),
+        frozenset(macro for text in scanner.texts for macro in _with_fallback(text)),
         any("half" in text for text in scanner.texts),
     )
+
+
+def _with_fallback(text: str) -> Iterator[str]:
+    tested: list[list[str]] = [[]]
+    for directive, rest in _BRANCH.findall(text):
+        if directive == "if":
+            tested.append([])
+        tested[-1] += _FEATURE_MACRO.findall(rest)
+        other_arm = directive == "elif" and not _FEATURE_MACRO.search(rest)
+        if directive == "else" or other_arm or rest.startswith("ndef") or "!" in rest:
+            yield from tested[-1]
+        if directive == "endif" and len(tested) > 1:
+            tested.pop()
 
 
 class _Scanner:

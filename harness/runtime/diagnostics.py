@@ -88,8 +88,11 @@ def errors_in(log: str) -> list[Diagnostic]:
 
 
 def _each(lines: list[str]) -> Iterator[Diagnostic]:
+    match = None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if _CARET.fullmatch(following) or _NUMBERED_ECHO.match(line):
+        # An echoed line stands between a diagnostic and its caret, unless it is empty.
+        if (match and _CARET.fullmatch(following)) or _NUMBERED_ECHO.match(line):
+            match = None
             continue
         if match := _INTEL_SYMBOLS.match(line):
             yield from (Diagnostic("error", f"Symbol not found: {s}") for s in sorted(match[1].split(", ")))

@@ -5,7 +5,7 @@ needs the feature, and must find no evident mistake when the feature is pretende
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 
 from . import diagnostics
@@ -13,7 +13,7 @@ from .diagnostics import Diagnostic
 from .features import DOUBLE, HALF, WIDTHS, Features, ignored_in, is_catalogued, reason
 from .sources import Source
 
-# Each costs a build, and they are tried only when a kernel is missing or stopped by an #error.
+# Each costs a build, and they are tried only for a missing kernel or name, or for an #error.
 MOST_MACROS = 8
 # Mistakes that no missing type or function brings about.
 _SYNTAX = re.compile(
@@ -52,6 +52,11 @@ def _is_evident(error: Diagnostic) -> bool:
     return bool(_SYNTAX.match(error.message) or error.undeclared or error.unlinked)
 
 
+def _using(name: str) -> str:
+    """Text that builds without an evident mistake only after a definition of the name."""
+    return f"#ifndef {name}\nvoid kerneldiff_uses_it(void) {{ {name}; }}\n#endif\n"
+
+
 @dataclass(frozen=True)
 class Inquiry:
     features: Features
@@ -70,23 +75,31 @@ class Inquiry:
         else:
             needed = needed or [HALF] * self._lacks_half_overloads(errors)
             sound = bool(needed) and self._is_sound((), "")
-        return reason(needed[0]) if needed and sound else None
+        if needed and sound:
+            return reason(needed[0])
+        unknown = (e.undeclared for e in errors if e.undeclared and not self._excused(e, ignored))
+        cure = self._why_undeclared(name) if (name := next(unknown, "")) else None
+        return reason(needed[0]) if needed and cure else cure
+
+    def _why_undeclared(self, name: str) -> str | None:
+        """A name may be defined only for devices with a feature. If the source has code for others, that should do it."""
+        return self._cure(_using(name), but=self.source.dependencies.with_fallback)
 
     def why_it_lacks(self, kernel: str) -> str | None:
         """The reason to skip a kernel that the program does not have, or None if no feature would bring it."""
-        if not kernel.isidentifier():
-            return None
-        use = f"void kerneldiff_uses_it(void) {{ {kernel}; }}\n"
-        cure = self._cure(use)
-        # A name that is declared anyway is a function that is no kernel.
-        return cure if cure and not self._is_sound((), use) else None
+        return self._cure(_using(kernel)) if kernel.isidentifier() else None
 
     def _is_directive(self, error: Diagnostic) -> bool:
         return bool(re.match(r"#\s*error\b", self.source.line(error.file, error.line)))
 
-    def _cure(self, after: str) -> str | None:
+    def _cure(self, after: str, but: Container[str] = ()) -> str | None:
         """The reason that names an absent feature whose macro, alone or with others, puts the source right."""
-        macros = list(filter(self.features.lacks, self.source.dependencies.feature_macros))
+        macros = [
+            m for m in self.source.dependencies.feature_macros if self.features.lacks(m) and m not in but
+        ]
+        # What is sound without any is not missing: it may be a function that is no kernel.
+        if not macros or (after and self._is_sound((), after)):
+            return None
         for macro in macros[:MOST_MACROS]:
             if self._is_sound([macro], after):
                 return reason(macro)

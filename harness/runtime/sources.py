@@ -22,7 +22,7 @@ Defines = Mapping[str, object] | Iterable[str] | None
 # pyopencl adds this folder to every build.
 _PYOPENCL_HEADERS = str(Path(cl.__file__).parent / "cl")
 # What #line calls the lines that are neither the user's files, defines nor prelude.
-_OURS = "kerneldiff"
+_OURS, _END = "kerneldiff", "kerneldiff-end"
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*")([^"\n/][^"\n]*)"', re.M)
 # NVIDIA's and Oclgrind's build logs ignore #line, and give these names to the text that they were given.
 _WHOLE = re.compile(r"(?<![^\s=])(?:<kernel>|input\.cl):(\d+)")
@@ -62,6 +62,7 @@ class Source:
     digest: str | None
     dependencies: Dependencies
     folder: Path
+    name: str
     # The include folders, as the driver knows them.
     aliases: tuple[str, ...]
 
@@ -98,11 +99,11 @@ class Source:
         def place(match: re.Match[str]) -> str:
             for distance, line in enumerate(reversed(text.split("\n")[: int(match[1]) - 1])):
                 if directive := re.fullmatch(r'#line (\d+) "(.*)"', line):
-                    name = re.sub(r"\\(.)", r"\1", directive[2])
-                    return f"{name}:{int(directive[1]) + distance}"
+                    return f"{directive[2]}:{int(directive[1]) + distance}"
             return match[0]
 
         log = re.sub(rf"^In file included from {_OURS}:\d+:\n", "", _WHOLE.sub(place, log), flags=re.M)
+        log = log.replace(f"{_END}:", f"{self.name}:")
         paths = rf"(?<![^\s=])(?:{'|'.join(map(re.escape, self.aliases))})/[^\n]*?(?=:\d)"
         return re.sub(paths, lambda match: self.label(match[0]), log)
 
@@ -153,7 +154,9 @@ def prepare(
     )
     words = (*given.words, *(word for name in aliases.values() for word in ("-I", name)))
     stored_as = digest if dependencies.certain else None
-    return Source(text, words, stored_as, dependencies, path.parent.resolve(), tuple(aliases.values()))
+    return Source(
+        text, words, stored_as, dependencies, path.parent.resolve(), path.name, tuple(aliases.values())
+    )
 
 
 def _inclusion(path: Path, home: str) -> str:
@@ -162,8 +165,8 @@ def _inclusion(path: Path, home: str) -> str:
         raise UsageError(f"No #include can spell the name of the kernel source {path.name!r}. Rename it.")
     header = f"<{name}>" if '"' in name else f'"{name}"'
     # A brace that is never closed is reported at the end of the text, which stands for the file's last line.
-    last, escaped = read(path).rstrip().count("\n") + 1, re.sub(r'["\\]', r"\\\g<0>", name)
-    return f'#include {header}\n#line {last} "{escaped}"\n\n'
+    last = read(path).rstrip().count("\n") + 1
+    return f'#include {header}\n#line {last} "{_END}"\n\n'
 
 
 def _digest(*parts: object) -> str:

@@ -48,10 +48,12 @@ def verdict(request, tmp_path):
         f"#ifdef {ABSENT}\n{kernel(COPY)}#else\n{kernel('d[i] = typo;')}#endif\n",
         f"#ifdef {ABSENT}\n{kernel(COPY, 'other')}#endif\n",
         f"#ifdef {ABSENT}\n#endif\nvoid k(void) {{}}\n",
+        f"#ifdef {ABSENT}\n#define GAIN 1\n#else\n#define GIAN 1\n#endif\n" + kernel("d[i] = s[i] * GAIN;"),
+        f"#ifdef {ABSENT}\n#define GAIN 1\n#endif\n" + kernel("d[i] = s[i] * typo;"),
         f"#ifdef cl_khr_fp61\n{kernel(COPY)}#endif\n",
         f"#ifndef {ABSENT}\n#error needed\n#endif\n" + kernel("d[i] = s[i]"),
     ],
-    ids=range(15),
+    ids=range(17),
 )
 def test_a_mistake_is_a_build_error_whatever_the_file_mentions(verdict, source):
     assert verdict(source) == "build-error"
@@ -127,8 +129,9 @@ def test_a_built_in_that_the_device_lacks_names_its_feature(verdict, body, exten
         f"#if !defined({ABSENT})\n#error Adreno only\n#endif\n" + kernel("d[i] = imagine(s[i]);"),
         f"#ifdef cl_amd_imaginary\n#endif\n#ifdef {ABSENT}\n{kernel(COPY)}#endif\n",
         f"#if defined({ABSENT}) && defined(cl_arm_imaginary)\n{kernel(COPY)}#endif\n",
+        f"#ifdef {ABSENT}\ntypedef float T;\n#endif\n" + kernel("T x = s[i]; d[i] = x;"),
     ],
-    ids=["pragma", "error", "vanishes", "two"],
+    ids=["pragma", "error", "vanishes", "two", "type"],
 )
 def test_a_vendors_extension_is_named(verdict, source):
     assert verdict(source) == f"no {ABSENT} on this device"
@@ -178,7 +181,10 @@ def failure(log):
         ("1:3:5: error: no matching function for call to 'atom_add'", None),
         ("error: cl_khr_fp16/half.cl:4:9: expected ';' after expression", None),
         ("1:4:9: error: expected ')'\n  x( // a.cl:1:1: error: unknown type name 'half4'\n    ^", None),
-        ("1:1:1: error: use of undeclared identifier 'sub_group_all'\n1:9:1: error: expected '}'", None),
+        (
+            "1:1:1: error: use of undeclared identifier 'sub_group_all'\nx\n^\n1:9:1: error: expected '}'\n^",
+            None,
+        ),
         ("JIT session error: Symbols not found: [ _Z13sub_group_alli, typo ]", None),
         (
             "<kernel>:2:1: warning: implicit declaration of function 'fmx' is invalid in C99\n"
