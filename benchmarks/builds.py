@@ -39,7 +39,7 @@ def main(device: str | None, builds: int) -> None:
         buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16)
         Path(folder, "k.cl").write_text("kernel void k(global float *a) { a[get_global_id(0)] = N; }\n")
         for number in range(builds + 1):
-            request = Request(Path(folder), "k.cl", (("N", str(number)),), (), "", (), half_tensors=False)
+            request = Request(Path(folder), "k.cl", (("N", str(number)),))
             started = _cpu_seconds()
             kernel = programs.kernel(request, programs.build(request, only_cached=False), "k")
             kernel(queue, (4,), None, buffer).wait()

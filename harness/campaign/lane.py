@@ -114,9 +114,8 @@ class Lane:
         self.in_flight["oclgrind"] += 1
         seed, turn = self._seed(settings, run, "audit", self._audits), run - 1 + settings.stream
         self._paying[seed] = debt
-        return Order(
-            seed, turn, Aim(), self.known(), self.lab.timeout, math.inf, debt.cases, "oclgrind", paths
-        )
+        order = Order(seed, turn, Aim(), self.known(), self.lab.timeout, math.inf, debt.cases, "oclgrind")
+        return dataclasses.replace(order, paths=paths, stretch=debt.path is None)
 
     def known(self) -> list[Known]:
         """The open findings, but for those that were seen to pass on this device."""

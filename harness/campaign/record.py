@@ -7,6 +7,8 @@ from ..search.order import STOPPED_BY_KNOWN, Yield
 from ..search.tally import MOST_LABELS, Tally
 from .thinness import thinness
 
+_CAUGHT = "The launcher caught a build error and went on."
+
 
 @dataclass
 class Run:
@@ -59,6 +61,8 @@ class Record:
             label = reason if reason in self.missed or len(self.missed) < MOST_LABELS else "others"
             self.missed[label] = self.missed.get(label, 0) + count
         self.untestable = sorted({*self.untestable, *result.untestable}.intersection(self.missed))
+        if result.caught and not self._caught:
+            self.note(f"{_CAUGHT} {result.caught}")
         if result.bloated:
             self.note("A worker was replaced because its memory kept growing: the target may leak.")
         return self.tally.add(result.tally)
@@ -80,7 +84,14 @@ class Record:
             reasons = [*first, *(why for why, _ in self.tally.not_judged.most_common(1))]
             self.skipped = self.error or next(iter(reasons), "the run ended before its turn")
         if not (self.failing or self.pending or self.error or self.skipped in self.untestable):
-            self.thin = thinness(self.cases_in_last_run, self.missed, few)
+            untested = (
+                "the launcher caught a build error, so a kernel was not tested" if self._caught else None
+            )
+            self.thin = thinness(self.cases_in_last_run, self.missed, few) or untested
+
+    @property
+    def _caught(self) -> bool:
+        return any(note.startswith(_CAUGHT) for note in self.notes)
 
     @property
     def failing(self) -> list[Finding]:

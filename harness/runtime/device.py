@@ -1,5 +1,6 @@
 """The `device` that a target receives, and the kernels that it builds."""
 
+import math
 import os
 import shlex
 import struct
@@ -14,15 +15,16 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike
 
-from ..errors import LaunchError
+from ..errors import LaunchError, Untestable
 from ..oracles.dtypes import Array
 from ..targets.storage import DENSE, Storage
 from ..workers.journal import Journal
 from . import faults
+from .features import NON_UNIFORM, reason
 from .info import DeviceInfo
 from .local_memory import LIBRARY_BYTES, LocalPoison
 from .memory import Memory
-from .programs import Deferred, Program, Programs, Request
+from .programs import BuildError, Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
 from .tensor import Role, Tensor
 from .trial import Conditions, Trial, Variant
@@ -54,15 +56,25 @@ class Driver:
 
 
 class Device:
-    """One case's access to the device. `name`, `platform` and `half` say which it is and if it has f16 arithmetic."""
+    """A target's access to the device. `name`, `platform` and `half` say which it is and if it has f16 arithmetic.
 
-    def __init__(self, driver: Driver, folder: Path, trial: Trial, conditions: Conditions):
+    One serves all of a worker's cases, since a launcher may keep it, or what it gave, for the next case.
+    """
+
+    def __init__(self, driver: Driver):
         self.name, self.platform, self.half = driver.info.name, driver.info.platform, driver.info.half
-        self._driver, self._folder, self._trial, self._conditions = driver, folder, trial, conditions
+        self._driver = driver
+        # The tensor that was last placed in each slot of memory.
+        self._occupants: dict[int, Tensor] = {}
+
+    def _begin(self, folder: Path, trial: Trial, conditions: Conditions) -> None:
+        self._folder, self._trial, self._conditions = folder, trial, conditions
         self._tensors: list[Tensor] = []
         self._programs: dict[Request, Program] = {}
         self._variants: list[Variant] = []
         self._launches: list[str] = []
+        self._work_items = 0
+        self._build_errors: list[BuildError] = []
         self._shared = False
         self._compiling = 0.0
         self._patience = conditions.timeout
@@ -102,9 +114,11 @@ class Device:
             tuple(map(str, [include] if isinstance(include, str | os.PathLike) else include)),
             prelude,
             tuple(shlex.split(options) if isinstance(options, str) else options),
-            half_tensors=any(tensor.dtype.char == "e" for tensor in self._tensors),
         )
-        self._variants.append((kernel, request.defines))
+        return Kernel(self, request, kernel)
+
+    def _kernel(self, request: Request, name: str) -> cl.Kernel:
+        self._variants.append((name, request.defines))
         programs, allowed = self._driver.programs, self._conditions.builds
         program = programs.known(request)
         if isinstance(allowed, frozenset) and (program.key if program else request.key()) not in allowed:
@@ -113,7 +127,11 @@ class Device:
             with self._building(f"building {request.path}"):
                 program = programs.build(request, only_cached=allowed == "cached")
         self._programs[request] = program
-        return Kernel(self, programs.kernel(request, program, kernel), kernel)
+        try:
+            return programs.kernel(request, program, name)
+        except BuildError as error:
+            self._build_errors.append(error)
+            raise
 
     def scratch(
         self, shape: int | Sequence[int], dtype: DTypeLike = np.float32, *, image: bool = False
@@ -151,8 +169,22 @@ class Device:
             name, role, shape, dtype, axes, storage, self._driver.memory, len(self._tensors), self._trial
         )
         tensor._load(values)
+        tensor._values = values
+        self._occupants[len(self._tensors)] = tensor
         self._tensors.append(tensor)
         return tensor
+
+    def _current(self, tensor: Tensor) -> Tensor:
+        """Scratch or a constant from an earlier case is placed again if another tensor has taken its memory."""
+        if tensor in self._occupants.values() or not tensor.name.startswith(("scratch ", "constant ")):
+            return tensor
+        if tensor._successor not in self._tensors:
+            shape, dtype, storage = tensor.shape, tensor.dtype, tensor._storage
+            tensor._successor = self._place(
+                tensor.name, tensor._role, shape, dtype, "", storage, tensor._values
+            )
+        assert tensor._successor
+        return tensor._successor
 
     @contextmanager
     def _building(self, activity: str) -> Iterator[None]:
@@ -171,7 +203,7 @@ class Device:
         if driver.local_poison is None:
             with self._building("building the poison for local memory"):
                 driver.local_poison = LocalPoison(driver.queue, driver.info, driver.programs)
-        driver.local_poison.spread(nbytes, self._trial.edge)
+        driver.local_poison.spread(nbytes, self._trial)
 
     def _resume(self) -> None:
         """Control is with the target's Python, or a library that it calls."""
@@ -181,8 +213,14 @@ class Device:
 
 
 class Kernel:
-    def __init__(self, device: Device, kernel: cl.Kernel, name: str):
-        self._device, self._kernel, self.name = device, kernel, name
+    def __init__(self, device: Device, request: Request, name: str):
+        self._device, self._request, self.name = device, request, name
+        self._fetch()
+
+    def _fetch(self) -> None:
+        """Once in each case, so that a kernel which a launcher keeps is as good as one that it builds each time."""
+        self._kernel = self._device._kernel(self._request, self.name)
+        self._case = self._device._launches
 
     def __call__(
         self,
@@ -197,6 +235,8 @@ class Kernel:
         device, driver = self._device, self._device._driver
         if round_up and local_size:
             global_size = [size + -size % local for size, local in zip(global_size, local_size, strict=True)]
+        if self._case is not device._launches:
+            self._fetch()
         device._launches.append(self.name)
         if len(arguments) != self._kernel.num_args:
             raise LaunchError(
@@ -206,13 +246,20 @@ class Kernel:
         try:
             for index, argument in enumerate(arguments):
                 doing = "argument"
-                self._kernel.set_arg(index, _converted(argument, index))
+                current = device._current(argument) if type(argument) is Tensor else argument
+                self._kernel.set_arg(index, _converted(current, index))
             doing = "launch"
             local_bytes: Any = self._kernel.get_work_group_info(_LOCAL_BYTES, driver.device)
             device._poison_local_memory(local_bytes)
             event = self._start((global_size, local_size, global_offset), g_times_l)
             event.wait()
+            device._work_items += math.prod(global_size) * (math.prod(local_size or ()) if g_times_l else 1)
         except cl.Error as error:
+            ragged = any(
+                size % local for size, local in zip(global_size, local_size or (), strict=False) if local
+            )
+            if ragged and not g_times_l and doing == "launch" and self._lacks_ragged_groups():
+                raise Untestable(reason(NON_UNIFORM)) from error
             what = (
                 f"argument {index} ({argument!r})"
                 if doing == "argument"
@@ -221,6 +268,13 @@ class Kernel:
             raise LaunchError(f"{self.name} failed with {what}: {error}") from error
         driver.journal.enter("the target's code", device._patience)
         return event
+
+    def _lacks_ragged_groups(self) -> bool:
+        """OpenCL C 2.0 promises them, and a device may accept the option without having them."""
+        programs = self._device._driver.programs
+        words = self._device._programs[self._request].source.options
+        promised = "-cl-std=CL2.0" in words and "-cl-uniform-work-group-size" not in words
+        return promised and NON_UNIFORM not in programs.features.present
 
     def _start(self, sizes: Any, g_times_l: bool) -> cl.Event:
         """Enqueue, and start the clock for a hang only when the driver has stopped compiling."""

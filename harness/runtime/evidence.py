@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from . import diagnostics
 from .diagnostics import Diagnostic
-from .features import DOUBLE, HALF, WIDTHS, Features, ignored_in, is_catalogued, reason
+from .features import DOUBLE, GENERIC, HALF, INTEGER_DOT, WIDTHS, Features, ignored_in, is_catalogued, reason
 from .sources import Source
 
 # Each costs a build, and they are tried only for a missing kernel or name, or for an #error.
@@ -23,6 +23,15 @@ _SYNTAX = re.compile(
 )
 _VECTOR_TYPE = re.compile(r"(half|double)\d+")
 _TYPES = {HALF: "half", DOUBLE: "double"}
+# Text that stands in for the overloads that a feature adds to functions which every device has.
+_OVERLOADS = {
+    HALF: "".join(f"#undef half{n}\n#define half{n} float{n}\n" for n in ("", *WIDTHS)),
+    INTEGER_DOT: "".join(
+        f"__attribute__((overloadable)) int dot({a}char4 a, {b}char4 b) {{ return 0; }}\n"
+        for a in ("", "u")
+        for b in ("", "u")
+    ),
+}
 
 
 def missing_feature(message: str, features: Features) -> str | None:
@@ -67,13 +76,15 @@ class Inquiry:
     def why_it_failed(self, log: str) -> str | None:
         """The reason to skip a source that did not build, or None if it is a build error."""
         errors, ignored = diagnostics.errors_in(log), ignored_in(diagnostics.parse(log))
+        # Asking for this language asks for the feature, as a pragma would.
+        ignored += [GENERIC] * ("-cl-std=CL2.0" in self.source.options)
         if any(map(self._is_directive, errors)):
             return self._cure("")
         needed = [feature for error in errors for feature in self.features.missed_by(error, ignored)]
         if any(error.unlinked for error in errors):
             sound = all(self._excused(error, ignored) for error in errors)
         else:
-            needed = needed or [HALF] * self._lacks_half_overloads(errors)
+            needed = needed or self._missing_overloads(errors)
             sound = bool(needed) and self._is_sound((), "")
         if needed and sound:
             return reason(needed[0])
@@ -131,10 +142,13 @@ class Inquiry:
             return False
         return bool(self.features.missed_by(error, ignored)) or not _is_evident(error)
 
-    def _lacks_half_overloads(self, errors: Sequence[Diagnostic]) -> bool:
-        """These errors do not name the type. They are about half if they go when it is float."""
+    def _missing_overloads(self, errors: Sequence[Diagnostic]) -> list[str]:
+        """These errors do not name the types. They are about a feature if they go when its overloads are there."""
         unmatched = {error for error in errors if error.unmatched}
-        if not (unmatched and self.features.lacks(HALF) and self.source.dependencies.mentions_half):
-            return False
-        log = self.rebuild("".join(f"#undef half{n}\n#define half{n} float{n}\n" for n in ("", *WIDTHS)), "")
-        return log is None or unmatched.isdisjoint(diagnostics.errors_in(log))
+        suspects = [HALF] * self.source.dependencies.mentions_half
+        suspects += [INTEGER_DOT] * any(error.unmatched == "dot" for error in errors)
+        for feature in filter(self.features.lacks, suspects if unmatched else ()):
+            log = self.rebuild(_OVERLOADS[feature], "")
+            if log is None or unmatched.isdisjoint(diagnostics.errors_in(log)):
+                return [feature]
+        return []

@@ -15,6 +15,8 @@ from .diagnostics import Diagnostic
 from .info import DeviceInfo
 
 HALF, DOUBLE, SUB_GROUPS, IMAGES = "cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups", "__IMAGE_SUPPORT__"
+GENERIC, INTEGER_DOT = "__opencl_c_generic_address_space", "cl_khr_integer_dot_product"
+NON_UNIFORM = "non-uniform work-groups"
 WIDTHS = (2, 3, 4, 8, 16)
 
 _REASONS = {
@@ -22,6 +24,7 @@ _REASONS = {
     DOUBLE: "no double (f64) arithmetic on this device",
     SUB_GROUPS: "no sub-groups on this device",
     IMAGES: "no images on this device",
+    GENERIC: "no generic address space (OpenCL C 2.0) on this device",
 }
 _SYNONYMS = {
     "__opencl_c_fp16": HALF,
@@ -59,7 +62,8 @@ _BUILT_INS = {
     "cl_intel_subgroups_char": f"{_BLOCK}_uc(2|4|8|16)?",
     "cl_intel_subgroups_long": f"{_BLOCK}_ul[248]?",
     "cl_intel_subgroup_matrix_multiply_accumulate": r"intel_sub_group_(\w+_){2}matrix_mad_k(8|16|32|64)",
-    "cl_khr_integer_dot_product": "dot_acc_sat|dot(_acc_sat)?_4x8packed_(uu_uint|(ss|us|su)_int)",
+    GENERIC: "to_(global|local|private)|get_fence",
+    INTEGER_DOT: "dot_acc_sat|dot(_acc_sat)?_4x8packed_(uu_uint|(ss|us|su)_int)",
     "cl_khr_extended_bit_ops": "bitfield_(insert|extract_(un)?signed)|bit_reverse",
     "cl_arm_integer_dot_product_int8": "arm_dot",
     "cl_arm_integer_dot_product_accumulate_int8": "arm_dot_acc",
@@ -75,6 +79,8 @@ _OVERLOADS = {
     "cl_khr_3d_image_writes": "write_image(f|i|ui|h)",
     "cl_khr_mipmap_image": "read_image(f|i|ui|h)",
     "cl_khr_mipmap_image_writes": "write_image(f|i|ui|h)",
+    GENERIC: "atomic_(init|load|store|exchange|compare_exchange_(strong|weak)|fetch_(add|sub|or|xor|and|min|max)|"
+    "flag_(test_and_set|clear))(_explicit)?",
     "cl_ext_float_atomics": "atomic_fetch_(add|sub|min|max)(_explicit)?",
 }
 # Khronos's other extensions of the language, and anything of a vendor's.
@@ -88,6 +94,10 @@ _FORBIDS_HALF = re.compile(
     r"(declaring|casting to) .*'[^']*\bhalf\b.* is not allowed|"
     r"(loading directly from|assigning directly to) pointer to type .*\bhalf\b|half precision constant|"
     r"'.*\bhalf'\)? cannot be used as the type of a kernel parameter|.*'[^']*__Reserved_Name\w*half\d"
+)
+# Without the feature, a pointer that names no address space is a private one.
+_NEEDS_GENERIC = re.compile(
+    r"__private \w[^'*]*\*.* changes address space of pointer|'generic' type qualifier"
 )
 _REQUIRES = re.compile(r"\brequires ([^']*)$")
 _IGNORED = re.compile(r"(unsupported|unknown) OpenCL extension '(\w+)'|OpenCL extension '(\w+)' unknown")
@@ -114,8 +124,9 @@ class Features:
         # Only OpenCL 3 lists its features, and in OpenCL C 2 they are not optional.
         with suppress(cl.Error, AttributeError):
             names.update(feature.name for feature in device.opencl_c_features)
+            names |= {NON_UNIFORM} if device.non_uniform_work_group_support else set()
         if device.opencl_c_version.startswith("OpenCL C 2"):
-            names.add("__opencl_c_work_group_collective_functions")
+            names |= {"__opencl_c_work_group_collective_functions", GENERIC, NON_UNIFORM}
         names = {_SYNONYMS.get(name, name) for name in names} - {HALF}
         implied = {HALF: info.half, IMAGES: device.image_support, SUB_GROUPS: "cl_intel_subgroups" in names}
         return cls(frozenset(names | {name for name, has in implied.items() if has}))
@@ -132,6 +143,7 @@ class Features:
             named += re.findall(r"\w+", required[1])
         named += _declaring(error.undeclared, ignored)
         named += [name for name in ignored if re.fullmatch(_OVERLOADS.get(name, "-"), error.unmatched)]
+        named += [GENERIC] * (GENERIC in ignored and bool(_NEEDS_GENERIC.search(error.message)))
         if error.unlinked:
             function, parameters = error.unlinked
             named += _declaring(function, ignored) + [HALF] * bool(re.search("Dh|DF16_", parameters))

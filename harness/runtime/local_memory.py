@@ -7,9 +7,12 @@ import pyopencl as cl
 
 from .info import DeviceInfo
 from .programs import Programs, Request
+from .trial import Trial
 
 # By a trial's edge, as for tensors: NaN or a huge number, in both f32 and f16.
 BITS = {"end": 0x7FFF7FFF, "start": 0x7BEF7BEF}
+# A minimum ignores both, so the huge number is negative in trials with an odd seed.
+SIGNS = 0x80008000
 # A driver pads and aligns a kernel's arrays, so this much more is poisoned.
 SLACK = 4096
 # What a library's kernels are taken to use, as they cannot be asked.
@@ -20,7 +23,7 @@ GROUPS_A_UNIT = 64
 
 class LocalPoison:
     def __init__(self, queue: cl.CommandQueue, info: DeviceInfo, programs: Programs):
-        request = Request(Path(__file__).parent, "poison.cl", (), (), "", (), half_tensors=False)
+        request = Request(Path(__file__).parent, "poison.cl")
         self._kernel = programs.kernel(request, programs.build(request, only_cached=False), "poison")
         self._queue, device = queue, queue.device
         self._most = device.local_mem_size - 1024
@@ -30,12 +33,13 @@ class LocalPoison:
         self._wanted = 0
         if info.kind == "gpu":
             self._groups, self._items = self._groups * GROUPS_A_UNIT, min(32, device.max_work_group_size)
-        self.spread(0, "end").wait()
+        self.spread(0, Trial({})).wait()
 
-    def spread(self, nbytes: int, edge: str) -> cl.Event:
+    def spread(self, nbytes: int, trial: Trial) -> cl.Event:
+        bits = BITS[trial.edge] | SIGNS * (trial.edge == "start" and trial.seed % 2)
         vectors = min(nbytes + SLACK, self._most) // 16
         self._wanted += self._groups * self._waits
-        numbers = (np.int32(vectors), np.uint32(BITS[edge]), self._arrived, np.uint32(self._wanted))
+        numbers = (np.int32(vectors), np.uint32(bits), self._arrived, np.uint32(self._wanted))
         for index, argument in enumerate((cl.LocalMemory(16 * vectors), *numbers)):
             self._kernel.set_arg(index, argument)  # type: ignore[arg-type]
         sizes = (self._groups * self._items,), (self._items,)

@@ -19,6 +19,10 @@ LOOP_LINES = 12
 _REPORT = re.compile(r"^(?P<what>\S.*)\n(?P<body>(?:\t.*\n)*)", re.M)
 _ADDRESS = re.compile(r" at (\w+) memory address 0x([0-9a-f]+)")
 _INSTRUCTION = re.compile(r"^\t(.*)\n\tAt line (\d+)(?: \(column \d+\))? of (.*):$", re.M)
+_SWAP = "(?:cmpxchg|compare_exchange)"
+_LOOP = re.compile(r"\b(?:while|for|goto)\b")
+# A call that is a statement of its own.
+_DISCARDED = re.compile(rf"[;{{}}]\s*\w*{_SWAP}\w*\s*\([^;{{}}!=]*\);")
 _KINDS = (
     ("out-of-bounds", re.compile(r"Invalid (read|write) of size|Index \(.*\) exceeds")),
     ("data-race", re.compile(r"\S+ data race|Work-group divergence")),
@@ -55,17 +59,29 @@ def take_log() -> str:
 
 def _retried(sites: Sequence[_Site]) -> bool:
     """Whether a race is between a compare-and-swap and its loop's load, whose stale value only costs a retry."""
-    swaps = [site for site in sites if re.search(r"@\w*(cmpxchg|compare_exchange)", site.instruction)]
+    swaps = [site for site in sites if re.search(rf"@\w*{_SWAP}", site.instruction)]
     loads = [site for site in sites if re.search(r"= load |@\w*vload", site.instruction)]
     if len(swaps) != 1 or len(loads) != 1 or swaps[0].name != loads[0].name:
         return False
-    first, last = sorted((swaps[0].number, loads[0].number))
-    depth = 0
-    for number, line in enumerate(swaps[0].lines[: last - 1], 1):
+    swap, load = swaps[0], loads[0]
+    function = _function_at(swap)
+    if load.number not in function or abs(swap.number - load.number) > LOOP_LINES:
+        return False
+    # Without a loop here, a caller or a macro may hold it, unless nothing learns whether the swap took place.
+    loops = _LOOP.search("\n".join(swap.lines[function.start - 1 : function.stop - 1]))
+    return bool(loops or not _DISCARDED.search("\n".join(swap.lines[: swap.number][-2:])))
+
+
+def _function_at(site: _Site) -> range:
+    """The numbers of the lines from the end of the definition before the site's to the end of its own."""
+    first, depth = 1, 0
+    for number, line in enumerate(site.lines, 1):
         depth += line.count("{") - line.count("}")
-        if number >= first and depth <= 0 and "}" in line:
-            return False  # a function ends between them
-    return last - first <= LOOP_LINES
+        if depth <= 0 and "}" in line:
+            if number >= site.number:
+                return range(first, number + 1)
+            first = number + 1
+    return range(first, max(len(site.lines), site.number + LOOP_LINES) + 1)
 
 
 def _place(address: int, buffers: Mapping[int, tuple[str, int]]) -> tuple[str, str]:

@@ -24,7 +24,9 @@ _SETTING = re.compile(
 )
 
 _WORD = re.compile(r"""(?:\\.|"[^"]*"|'[^']*'|\S)+""")
-_OPTION = re.compile(r"-(?:[DUI]|W[a-z]|O\d$|[gw]$|(?:cl|nv|qcom|[fm][a-z]+)-|include$)")
+_OPTION = re.compile(
+    r"-(?!(?:INFINITY|U?INT_M(?:AX|IN)|DBL_[A-Z]+)\b)(?:[DUI]|W[a-z]|O\d$|[gw]$|(?:cl|nv|qcom|[fm][a-z]+)-|include$)"
+)
 _PLAIN_DEFINE = re.compile(r"\w+(=[\w.+-]*)?", re.ASCII)
 _QUOTED_HEADER = re.compile(r'"[^"]*\.(h|hh|hpp|hxx|c|cl|clh|inc|inl|def|opencl|txt)"', re.I)
 _READS_FILES = ("-i", "--include", "--sysroot", "@", "-fmodule")
@@ -73,7 +75,8 @@ def _split(entry: str) -> Iterator[str]:
     """An entry may hold several options. A macro or a folder runs on, spaces and all, up to the next option."""
     start, end, runs_on = 0, 0, False
     for word in _WORD.finditer(entry):
-        if end and (not runs_on or _OPTION.match(word[0])):
+        in_brackets = entry.count("(", start, end) > entry.count(")", start, end)
+        if end and (not runs_on or (_OPTION.match(word[0]) and not in_brackets)):
             yield entry[start:end]
             end = 0
         if not end:

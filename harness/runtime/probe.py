@@ -24,7 +24,8 @@ def list_devices(library: str) -> list[tuple[DeviceInfo, cl.Device]]:
         return []
     found = []
     seen: Counter[tuple[str, str, str]] = Counter()
-    for platform in platforms:
+    # A loader lists a driver once for each way in which it was told of it.
+    for platform in dict.fromkeys(platforms):
         try:
             devices = platform.get_devices()
         except cl.Error:
@@ -56,9 +57,7 @@ def open_queue(info: DeviceInfo) -> cl.CommandQueue:
 
 
 def kernel_of(programs: Programs, name: str) -> cl.Kernel:
-    request = Request(
-        Path(__file__).parent, "probe.cl", ((name.upper(), "1"),), (), "", (), half_tensors=False
-    )
+    request = Request(Path(__file__).parent, "probe.cl", ((name.upper(), "1"),))
     return programs.kernel(
         request, programs.known(request) or programs.build(request, only_cached=False), name
     )

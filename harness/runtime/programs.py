@@ -38,11 +38,10 @@ class Deferred(BaseException):
 class Request:
     folder: Path
     path: str
-    defines: tuple[tuple[str, str], ...]
-    include: tuple[str, ...]
-    prelude: str
-    options: tuple[str, ...]
-    half_tensors: bool
+    defines: tuple[tuple[str, str], ...] = ()
+    include: tuple[str, ...] = ()
+    prelude: str = ""
+    options: tuple[str, ...] = ()
 
     def key(self) -> str:
         """The same on every machine."""
@@ -145,10 +144,11 @@ class Programs:
         """The program, if the source builds between these two texts, and the log."""
         disclaimers = simulated.disclaimers(source, self.features) if self._simulated else ""
         text, built = disclaimers + before + source.text + after, None
+        words = simulated.completed(source.options) if self._simulated else list(source.options)
         self.count += 1
         try:
             with no_working_directory(), options.current_flags(self._info):
-                built = cl.Program(self._context, text).build(list(source.options))
+                built = cl.Program(self._context, text).build(words)
             log = built.get_build_info(self._device, cl.program_build_info.LOG).strip()
         except cl.Error as error:
             log = diagnostics.log_in(str(error))
@@ -163,6 +163,9 @@ class Programs:
 
     def _build(self, request: Request, source: Source) -> Program:
         built, log = self._compile(source)
+        if built and self._simulated and (corrections := simulated.corrections(built)):
+            # That fails if the source has its own definitions.
+            built = self._compile(source, after=corrections)[0] or built
         program = Program(request.key(), source, built, log[:MOST_LOG_CHARACTERS])
         if built is None:
             reason = self._inquiry(source).why_it_failed(log)

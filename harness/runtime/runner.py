@@ -16,7 +16,7 @@ from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
 from ..strategies import UsageError
 from ..targets.target import Target
-from . import judge, oclgrind
+from . import diagnostics, judge, oclgrind
 from .device import Device, Driver
 from .growth import Growth
 from .local_memory import LIBRARY_BYTES
@@ -37,7 +37,7 @@ Inputs = dict[str, Array | None]
 
 class Runner:
     def __init__(self, driver: Driver):
-        self.driver = driver
+        self.driver, self._device = driver, Device(driver)
         self._warm: set[Target] = set()
         self._need_whole_buffers: set[Target] = set()
         self._growth = Growth()
@@ -55,7 +55,8 @@ class Runner:
         if isinstance(result, TargetError):
             raise result
         if trial.mode == "oclgrind" and result.status == "failed":
-            why = next(iter(result.symptoms[0].marks), "").partition(" | ")[0]
+            refusal = result.symptoms[0]
+            why = _first_error(refusal.text) if refusal.kind == "build-error" else refusal.text.split("\n")[0]
             result.status, result.reason, result.symptoms = "unsupported", f"{CANNOT_CHECK}: {why}", []
         result.bloated = self._growth.excessive()
         return result
@@ -64,7 +65,8 @@ class Runner:
         self, target: Target, trial: Trial, conditions: Conditions, case: Case
     ) -> tuple[Outcome | TargetError, bool]:
         """The result, and whether the target took a buffer to hand to a library."""
-        device = Device(self.driver, target.folder, trial, conditions)
+        device = self._device
+        device._begin(target.folder, trial, conditions)
         if target not in self._warm:
             device._patience += conditions.warm_up
         if self.driver.info.kind == "simulator":
@@ -91,6 +93,10 @@ class Runner:
                 return TargetError.describing(what, error), _took_buffers(device)
             outcome.status, outcome.untestable = "unsupported", True
             outcome.reason = str(error) or "skipped by the target"
+        if device._build_errors and outcome.kinds != ["build-error"]:
+            text = str(device._build_errors[0])
+            outcome.caught = f"{text.splitlines()[0]}: {_first_error(text)}"
+        outcome.work_items = device._work_items
         outcome.variants = tuple(device._variants)
         outcome.kernels = tuple(dict.fromkeys(device._launches))
         outcome.builds = tuple(program.key for program in device._programs.values())
@@ -98,6 +104,11 @@ class Runner:
             for request, program in device._programs.items():
                 outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())
         return outcome, _took_buffers(device)
+
+
+def _first_error(text: str) -> str:
+    """The line before the log says what was built."""
+    return diagnostics.errors_in(text.partition("\n")[2] or text)[0].message
 
 
 def _took_buffers(device: Device) -> bool:

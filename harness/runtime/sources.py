@@ -24,6 +24,8 @@ _PYOPENCL_HEADERS = str(Path(cl.__file__).parent / "cl")
 # What #line calls the lines that are neither the user's files, defines nor prelude.
 _OURS, _END = "kerneldiff", "kerneldiff-end"
 _QUOTED_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*")([^"\n/][^"\n]*)"', re.M)
+# In a define's value, unless a backslash continues the line or a directive follows.
+_LINE_BREAK = re.compile(r"(?<![\\\r])\r?\n(?!\s*#)")
 # NVIDIA's and Oclgrind's build logs ignore #line, and give these names to the text that they were given.
 _WHOLE = re.compile(r"(?<![^\s=])(?:<kernel>|input\.cl):(\d+)")
 
@@ -129,7 +131,9 @@ def prepare(
     aliases = {folder: alias(folder) for folder in searched if os.path.isdir(folder)}
     home = aliases[str(path.parent)]
 
-    macros = "".join(f"#define {name} {value}\n" for name, value in (*given.defines, *defines))
+    macros = "".join(
+        f"#define {name} {_LINE_BREAK.sub(' ', value)}\n" for name, value in (*given.defines, *defines)
+    )
     dependencies = scan(
         str(path),
         macros + prelude,

@@ -74,6 +74,9 @@ class Tensor:
         self._bits = self._block.host.view(f"u{dtype.itemsize}")
         self._start = self._block.start // dtype.itemsize
         self._shared = False
+        # For when a launcher keeps it for later cases: an input's values, and the tensor that stands in for it.
+        self._values: Array | None = None
+        self._successor: Tensor | None = None
 
     @property
     def size(self) -> int:

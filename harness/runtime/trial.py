@@ -119,11 +119,14 @@ class Outcome:
     variants: tuple[Variant, ...] = ()
     launched: bool = True
     runs: int = 1
+    work_items: int = 0  # of all the launches that went through `device.build`'s kernels
     seconds: float = 0.0  # in the target, builds apart
     closeness: float = 0.0  # the largest error, as a share of its bound
     notes: list[str] = dataclasses.field(default_factory=list)
     damage: list[Damage] = dataclasses.field(default_factory=list)
     untestable: bool = False
+    # A build error that the launcher caught.
+    caught: str = ""
     # The worker has grown so much that it should be replaced.
     bloated: bool = False
 

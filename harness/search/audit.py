@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ..oracles import Case
 from ..runtime.runner import ORACLE_TIMEOUT
+from ..runtime.trial import Outcome
 from ..strategies.lengths import one_of
 from .batch import Batch
 
@@ -11,6 +12,10 @@ from .batch import Batch
 WORK = (1 << 12, 1 << 13, 1 << 11, 1 << 14, 1 << 12, 1 << 13, 1 << 12, 1 << 16)
 # Every other case has one axis at such a length, with or without a remainder for the usual blocks.
 LENGTHS = (19, 64, 37, 6, 32, 131)
+# A race between two tiles needs an axis longer than one. So the smallest case is stretched along each axis: first a
+# little, to see how the launch grows, and then to the first of these lengths that stays within both limits.
+SHORT_STRETCH, STRETCHES = 19, (2069, 1031, 523, 263)
+STRETCHED_ITEMS, STRETCHED_WORK = 1 << 13, 1 << 19
 # The smallest case that was seen on a path is run if it has no more work than this.
 MOST_WORK = 1 << 22
 # Draws for each case that is owed. Some are declined or too large, or lead to another build.
@@ -21,19 +26,47 @@ class Audit(Batch):
     def _search(self) -> None:
         order, tally = self._order, self._result.tally
         self._built = frozenset(key for path in order.paths for key in path.builds)
-        for case, may_build in self._cases():
-            outcome = self._try(case, may_build=may_build or not self._built, learn=False)
-            self._built |= frozenset(outcome.builds if self._built else ())
-            if tally.checked_on_oclgrind >= order.cases or outcome.bloated:
-                return
-
-    def _cases(self) -> Iterator[tuple[Case, bool]]:
-        order, space = self._order, self._space
         # A launcher may choose another build on this device, so a path's own case may build what it needs.
-        smallest = [space.operator.case_type(**path.smallest) for path in order.paths if path.smallest]
+        smallest = [self._space.operator.case_type(**path.smallest) for path in order.paths if path.smallest]
         if smallest and (case := min(smallest, key=lambda case: case.work())).work() <= MOST_WORK:
-            yield case, True
-        axes = [name for name in space.plan.sizes if name in space.free and name not in space.plan.partners]
+            items = self._run_on_path(case).work_items
+            if order.stretch and items:
+                self._stretch(case, items)
+        owed = order.cases + max(tally.checked_on_oclgrind - 1, 0)
+        for case in self._cases(smallest):
+            if tally.checked_on_oclgrind >= owed or self._result.bloated:
+                return
+            self._run_on_path(case, may_build=False)
+
+    def _run_on_path(self, case: Case, *, may_build: bool = True) -> Outcome:
+        outcome = self._try(case, may_build=may_build or not self._built, learn=False)
+        self._built |= frozenset(outcome.builds if self._built else ())
+        return outcome
+
+    @property
+    def _axes(self) -> list[str]:
+        space = self._space
+        return [name for name in space.plan.sizes if name in space.free and name not in space.plan.partners]
+
+    def _stretch(self, case: Case, items: int) -> None:
+        space, fields = self._space, case.fields()
+
+        def along(axis: str, length: int) -> Case | None:
+            nearest = space.domains[axis].nearest(length)
+            changed = space.changed(fields, {axis: nearest}) if nearest > fields[axis] else None
+            longer = space.operator.case_type(**changed) if changed else None
+            return longer if longer and longer.work() <= max(STRETCHED_WORK, 4 * case.work()) else None
+
+        for axis in self._axes:
+            slope = items / max(fields[axis], 1)
+            if short := along(axis, SHORT_STRETCH):
+                slope = (self._run_on_path(short).work_items - items) / (getattr(short, axis) - fields[axis])
+            affordable = (along(axis, length) for length in STRETCHES if slope * length <= STRETCHED_ITEMS)
+            if longest := next(filter(None, affordable), None):
+                self._run_on_path(longest)
+
+    def _cases(self, smallest: list[Case]) -> Iterator[Case]:
+        order, space, axes = self._order, self._space, self._axes
         most = min(max(*WORK, *(4 * case.work() for case in smallest)), MOST_WORK)
         for number, drawn in enumerate(self._draws(DRAWS_A_CASE * order.cases)):
             self._journal.enter("choosing a case", ORACLE_TIMEOUT)
@@ -44,4 +77,4 @@ class Audit(Batch):
                 pins[axes[axis]] = space.domains[axes[axis]].nearest(LENGTHS[turn % len(LENGTHS)])
             self._aim.reach = WORK[(number + number // len(WORK)) % len(WORK)]
             if (fresh := self._draw(0, drawn, pins)) and fresh.work() <= most:
-                yield fresh, False
+                yield fresh

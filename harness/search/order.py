@@ -20,7 +20,8 @@ FAILS_AS_KNOWN = "it fails as a known finding does"
 class Order:
     """`turn` counts the cases ordered before this batch. `seconds` cuts a batch short, builds included.
 
-    With `paths`, the batch is an audit of them, which no time limit cuts short.
+    With `paths`, the batch is an audit of them, which no time limit cuts short. With `stretch`, it tries very
+    long axes too, beyond its `cases`.
     """
 
     seed: int
@@ -32,6 +33,7 @@ class Order:
     cases: int = BATCH_CASES
     mode: Mode = "plain"
     paths: Sequence[Anchor] = ()
+    stretch: bool = False
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Yield:
     worn: bool = False
     bloated: bool = False
     text: str = ""
+    caught: str = ""
     missed: Counter[str] = field(default_factory=Counter)
     untestable: set[str] = field(default_factory=set)
     risky: list[Trial] = field(default_factory=list)

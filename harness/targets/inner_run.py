@@ -40,7 +40,7 @@ _OVERRIDES = {
     "log_file": os.devnull,
     "tbstyle": "short",
 }
-_DEPENDENCIES = ("_hypothesis", "kerneldiff.", "platformdirs.", "xdist.")
+_DEPENDENCIES = ("kerneldiff.", "platformdirs.", "xdist.")
 
 
 class _Run:
@@ -49,7 +49,7 @@ class _Run:
     def __init__(self, invocation: Invocation, work: Callable[["_Run"], None]):
         self.invocation, self._work = invocation, work
         self.variants: dict[str, Variant] = {}
-        self.removed: dict[str, object] = {}
+        self.removed: dict[str, Any] = {}
         self.problem: BaseException | None = None
 
     def perform(self) -> None:
@@ -93,11 +93,13 @@ class _Run:
             raise
 
     def pytest_plugin_registered(self, plugin: object, manager: pytest.PytestPluginManager) -> None:
-        # Removed and not blocked, so that their options still parse and their fixtures can still be had.
+        # They register first, so that their options still parse and their fixtures can still be had.
         package = plugin.__name__.partition(".")[0] if isinstance(plugin, ModuleType) else ""
         name = manager.get_name(plugin)
         if name and name not in self.removed and (name in _UNWANTED or package in project.RUN_PLUGINS):
-            self.removed[name] = manager.unregister(plugin)
+            self.removed[name] = plugin
+            # A package that is on the path twice would otherwise add its options again.
+            manager.set_blocked(name)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, object, object]:
@@ -116,6 +118,11 @@ class _Run:
     def pytest_cmdline_main(self) -> Generator[None, object, object]:
         with self._watching():
             return (yield)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        # From the import of its plugin until this call, Hypothesis warns of every strategy that is used.
+        if plugin := self.removed.get("hypothesispytest"):
+            plugin.pytest_sessionstart(session)
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
         self._failed(excinfo.value)
@@ -227,6 +234,7 @@ def host(invocation: Invocation, name: str, serve: Callable[[Target, str | None]
             # It would keep every record of a long search, and keep them out of a finding's output.
             plugins.unregister(name="logging-plugin")
         if test.get_closest_marker("filterwarnings") and "warnings" in run.removed:
+            plugins.unblock("warnings")
             plugins.register(run.removed["warnings"], "warnings")
 
         def call() -> None:

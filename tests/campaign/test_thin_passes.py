@@ -25,6 +25,18 @@ def test_fuzz_warns_in_its_last_lines_and_fails_only_if_asked(project):
     assert project.fuzz("test_sound.py", "--fail-thin", cases=20).status == 0
 
 
+def test_a_build_error_that_the_launcher_catches_is_named(project):
+    project.kernel("typo;", "fast")
+    project.target(
+        python="with __import__('contextlib').suppress(Exception): device.build('fast.cl', 'copy')"
+    )
+    result = project.fuzz("test_copy.py", cases=20)
+    assert (result.status, "identifier" in result.output, "typo" in result.output) == (0, True, True), (
+        result.output
+    )
+    assert "caught a build error" in project.summary["targets"][0]["thin"]
+
+
 def test_a_number_of_cases_alone_has_no_time_limit(project, monkeypatch):
     seconds = []
     monkeypatch.setattr(fuzzing, "fuzz", lambda **options: seconds.append(options["seconds"]))

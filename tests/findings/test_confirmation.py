@@ -105,6 +105,11 @@ def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_pat
         assert [lab.run(trial).kinds for _ in range(30)] == [["wrong-value"]] * 30
 
 
+def test_stale_local_memory_shows_through_a_minimum(compiling_device, tmp_path):
+    ref = copier(tmp_path, "volatile local float least[1024]; dst[i] = fmin(src[i], least[n % 8]);")
+    assert only_finding(hunt(ref, tmp_path, cases=50, findings=1)).rate == 1
+
+
 def test_a_half_image_may_round_toward_zero(tmp_path):
     source = """
         kernel void k(global half *src, write_only image2d_t dst)

@@ -2,6 +2,7 @@
 
 import pytest
 from habits import command, fuzz, listed, regression, run, write
+from projects import KERNELDIFF
 
 READS_GAIN = """
 @pool
@@ -219,6 +220,26 @@ def test_files_of_one_name_stay_apart(project):
     assert listed(project, "a/targets.py", "b/targets.py") == ["a", "b"]
 
 
+def test_a_plugin_may_be_on_the_path_twice(project):
+    project.write("overlay/second-1.dist-info/METADATA", "Name: second\nVersion: 1\n")
+    project.write("overlay/second-1.dist-info/entry_points.txt", "[pytest11]\nxdist = xdist.plugin\n")
+    project.write("conftest.py", "")
+    project.target()
+    result = project.call(*KERNELDIFF, "list", "test_copy.py", PYTHONPATH="overlay")
+    assert result.status == 0, result.output
+
+
 def test_a_plain_file_is_run_without_pytest(project):
     project.target(python="import sys; assert 'pytest' not in sys.modules")
     assert fuzz(project, "test_copy.py").status == 0
+
+
+def test_a_conftest_brings_no_warning_from_hypothesis(project):
+    project.write("conftest.py", "")
+    project.target()
+    project.write(
+        "test_more.py",
+        "from test_copy import *\nfrom hypothesis import strategies\nstrategies.integers().validate()",
+    )
+    result = command(project, "list", "test_more.py")
+    assert (result.status, "Warning" in result.output) == (0, False), result.output

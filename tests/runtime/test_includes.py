@@ -129,9 +129,16 @@ def test_each_error_of_a_build_comes_with_its_line_of_source(tmp_path):
         (["-DT=unsigned int", "-D", "U=a -b"], (), (), (("T", "unsigned int"), ("U", "a -b"))),
         (['-DT="unsigned int"', '-DF="float"'], ("-DF=float",), (), (("T", "unsigned int"),)),
         (['-DH="a b.h"', r"-DS=\"x\"", "-DC='c'"], (), (), (("H", '"a b.h"'), ("S", '"x"'), ("C", "'c'"))),
+        (["-DF(x)=f(x, -ID) -w"], ("-w",), (), (("F(x)", "f(x, -ID)"),)),
+        (["-DL=(float) -INFINITY"], (), (), (("L", "(float) -INFINITY"),)),
         (["-DF(x)=(x)", "-DF=1"], ("-DF=1",), (), ()),
         (["-Ia  b", "-I", "c d", '-I "e f" -Werror'], ("-Werror",), ("a  b", "c d", "e f"), ()),
     ],
 )
 def test_options_keep_their_meaning(entries, words, folders, defines):
     assert options.parse(entries) == options.Options(words, folders, defines)
+
+
+def test_a_define_may_have_several_lines(tmp_path):
+    defines = {"GAIN": "(3.0f\n - 2.0f\r\n * ONE)", "ONE": "1 \\\n * 1"}
+    assert Build(tmp_path, {"k.cl": KERNEL}, f"'k.cl', 'k', {defines!r}").verdict() == "pass"

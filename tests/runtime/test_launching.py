@@ -181,3 +181,21 @@ def test_a_broken_f16_kernel_is_a_build_error_and_not_unsupported(tmp_path):
         kernel void k(global half *a, global half *b) { vstore_half(vload_half5(0, a), 0, b); }"""
     ref = launching(tmp_path, ["device.build('k.cl', 'k')((1,), None, src, dst)"], source, "dtype='f16'")
     assert examine(ref).kinds == ["build-error"]
+
+
+def test_a_launcher_may_keep_its_device_kernels_and_constants(tmp_path):
+    source = """
+        kernel void k(global float *src, global float *dst, global float *gain, global float *spare)
+        { const int i = get_global_id(0); spare[i] = 2; dst[i] = src[i] * gain[0]; }"""
+    python = f"""
+        kept = []
+
+        @kd.target({COPYING})
+        def subject(device, case, src, dst):
+            if not kept:
+                kept.extend([device, device.build("k.cl", "k"), device.constant(np.float32(1))])
+            device, kernel, gain = kept
+            kernel((src.size,), None, src, dst, gain, device.scratch(src.size))
+        """
+    record = hunt(write_target(tmp_path, python, k=source), tmp_path, cases=50)
+    assert (record.findings, record.unconfirmed, record.tally.cases >= 50) == ({}, [], True)

@@ -109,8 +109,13 @@ def test_oclgrind_refuses_only_the_kernels_that_reach_half_arithmetic(oclgrind, 
             "cl_arm_integer_dot_product_int8",
             "no cl_arm_integer_dot_product_int8 on this device",
         ),
+        (
+            "d[i] = s[i] + (dot((uchar4)(i), (uchar4)(1)) > 9999);",
+            "cl_khr_integer_dot_product",
+            "no cl_khr_integer_dot_product on this device",
+        ),
     ],
-    ids=["khr", "intel", "arm"],
+    ids=["khr", "intel", "arm", "overload"],
 )
 def test_a_built_in_that_the_device_lacks_names_its_feature(verdict, body, extensions, reason):
     before = (
@@ -197,3 +202,28 @@ def test_the_error_of_a_librarys_own_build_names_what_a_bare_device_lacks(log, r
     assert missing_feature(failure(log), Features(frozenset())) == reason
     rich = {HALF, DOUBLE, SUB_GROUPS, IMAGES, "cl_khr_3d_image_writes", "cl_khr_int64_base_atomics"}
     assert missing_feature(failure(log), Features(frozenset(rich))) is None
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        kernel("d[i] = atomic_load((volatile global atomic_float *)s + i);"),
+        "float first(const float *p) { return *p; }\n" + kernel("d[i] = first(s + i);"),
+    ],
+    ids=["atomic", "pointer"],
+)
+def test_opencl_c_2_may_need_the_generic_address_space(tmp_path, compiling_device, source):
+    build = Build(
+        tmp_path, {"k.cl": source}, "'k.cl', 'k', options=f'-cl-std=CL{(2.0, 1.2)[case.batch - 1]}'"
+    )
+    assert build.verdict().startswith(("pass", "no generic address space"))
+    assert build.verdict(batch=2) == "build-error"
+
+
+def test_only_opencl_c_2_promises_non_uniform_work_groups(tmp_path, compiling_device):
+    launch = (
+        "device.build('k.cl', 'k', options='-cl-std=CL2.0' * (case.batch == 1))((3,), (2,), src, dst); return"
+    )
+    build = Build(tmp_path, {"k.cl": kernel(COPY)}, before=launch)
+    assert build.verdict() in ("pass", "no non-uniform work-groups on this device")
+    assert build.verdict(batch=2) == "launch-error"

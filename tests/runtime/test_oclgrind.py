@@ -1,9 +1,11 @@
 """Oclgrind as the checker: what it reports, and that it gets its turn."""
 
 import pytest
+from building import Build
 from hunting import COPY, COPYING, copier, examine, hunt, only_finding, raised, text_of, write_target
 
 from kerneldiff.runtime import oclgrind as reports
+from kerneldiff.workers import devices
 
 ADDS = """
     void add(volatile global float *sum, float value)
@@ -57,6 +59,42 @@ def test_a_compare_and_swap_loop_is_no_race_but_a_read_beside_it_is(oclgrind, tm
     assert examine(write_target(tmp_path, python, k=source), mode="oclgrind").kinds == kinds
 
 
+def test_a_compare_and_swap_that_is_never_retried_is_a_race(oclgrind, tmp_path):
+    body = """
+        const float old = dst[0];
+        atomic_cmpxchg((volatile global int *)dst, as_int(old), as_int(old + src[i]));"""
+    assert "data-race" in examine(copier(tmp_path, body), mode="oclgrind", width=4).kinds
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "dst[i] = src[clamp((int4)(-9, 0, i, 9 + n), 0, n - 1).z];",
+        "dst[i] = src[min(max((uint8)(i), 0u), (uint)n).s7];",
+        "dst[i] = ldexp((float3)(src[i] / 4), 1 + batch).z;",
+    ],
+    ids=["clamp", "min and max", "ldexp"],
+)
+def test_a_scalar_beside_a_vector_is_widened(oclgrind, tmp_path, body):
+    outcome = examine(copier(tmp_path, body), "oclgrind", width=5)
+    assert (outcome.status, outcome.kinds) == ("judged", [])
+
+
+def test_it_checks_opencl_c_3(oclgrind, tmp_path):
+    source = "kernel void k(global float *s, global float *d) { d[0] = s[get_global_id(0)]; }"
+    build = Build(tmp_path, {"k.cl": source}, "'k.cl', 'k', options='-cl-std=CL3.0'")
+    assert build.verdict(mode="oclgrind") == "data-race"
+
+
+def test_a_race_between_long_tiles_is_found(compiling_device, oclgrind, tmp_path):
+    body = f"volatile local int last; if (i && channels > 600) last = i; {COPY}"
+    ref = copier(
+        tmp_path, body, "batch=1, height=1, width=1, channels=range(1, 1024)", "(src.size,), (src.size,)"
+    )
+    finding = only_finding(hunt(ref, tmp_path, cases=20, findings=1))
+    assert (finding.kind, raised(finding, ref)) == ("data-race", {"channels": 601})
+
+
 def test_a_flat_pointer_into_a_tile_is_no_fault(oclgrind, tmp_path):
     body = """
         float tile[2][3], *flat = &tile[0][0];
@@ -99,3 +137,7 @@ def test_the_summary_says_how_many_cases_it_ran_or_why_none(project, compiling_d
     assert (result.status, ran["not_checked_on_oclgrind"], refused["checked_on_oclgrind"]) == (0, None, 0)
     assert f"Oclgrind checked {ran['checked_on_oclgrind']} further cases" in result.output
     assert "Oclgrind checked no further case: Oclgrind cannot run it: not there" in result.output
+
+
+def test_it_is_listed_once(oclgrind):
+    assert [info.label for info in devices.listed() if info.kind == "simulator"] == [oclgrind.label]
