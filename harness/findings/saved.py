@@ -27,6 +27,7 @@ _TRIAL_KEYS: dict[str, type] = {
     "spacing": int,
     "edge": str,
     "align": int,
+    "negative": bool,
     "mode": str,
     "tensors": dict,
 }

@@ -112,6 +112,8 @@ class Shrinker:
     def _simplify_recipe(self) -> None:
         if self.best.spacing and not self._covered(self.best.but(spacing=0)):
             self._take(self.best.but(spacing=0))
+        if self.best.negative:
+            self._take(self.best.but(negative=False))
         for style in itertools.takewhile(lambda style: style != self.best.values, self._target.styles):
             trial = self.best.but(values=style)
             if not self._covered(trial) and self._take(trial):

@@ -94,7 +94,7 @@ class Trier:
 
     def ask(self, trial: Trial, *, build: bool = True, once: bool = False) -> Answer:
         """The trial, if it fails in the same way. Unless `once`, perhaps with another seed or placement."""
-        key = repr((trial.case, trial.values, trial.spacing, trial.mode, self.before, once))
+        key = repr((trial.case, trial.values, trial.spacing, trial.negative, trial.mode, self.before, once))
         if key not in self._answers:
             answer = self._ask([trial] * self.attempts if once else self._variants(trial), build)
             if answer == "needs a build":

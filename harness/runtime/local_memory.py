@@ -11,7 +11,6 @@ from .trial import Trial
 
 # By a trial's edge, as for tensors: NaN or a huge number, in both f32 and f16.
 BITS = {"end": 0x7FFF7FFF, "start": 0x7BEF7BEF}
-# A minimum ignores both, so the huge number is negative in trials with an odd seed.
 SIGNS = 0x80008000
 # A driver pads and aligns a kernel's arrays, so this much more is poisoned.
 SLACK = 4096
@@ -36,7 +35,7 @@ class LocalPoison:
         self.spread(0, Trial({})).wait()
 
     def spread(self, nbytes: int, trial: Trial) -> cl.Event:
-        bits = BITS[trial.edge] | SIGNS * (trial.edge == "start" and trial.seed % 2)
+        bits = BITS[trial.edge] | SIGNS * trial.negative
         vectors = min(nbytes + SLACK, self._most) // 16
         self._wanted += self._groups * self._waits
         numbers = (np.int32(vectors), np.uint32(bits), self._arrived, np.uint32(self._wanted))

@@ -24,16 +24,16 @@ _FLOAT_CANARY = {4: 0x3C49D3A7, 2: 0x224F}
 _OTHER_POISON = {"end": 0xA5, "start": 0x5A}
 
 
-def _poison(dtype: np.dtype[Any], edge: str) -> int:
+def _poison(dtype: np.dtype[Any], trial: Trial) -> int:
     if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
-        return _FLOAT_POISON[dtype.itemsize, edge]
-    return int.from_bytes(bytes([_OTHER_POISON[edge]]) * dtype.itemsize)
+        return _FLOAT_POISON[dtype.itemsize, trial.edge] | trial.negative << 8 * dtype.itemsize - 1
+    return int.from_bytes(bytes([_OTHER_POISON[trial.edge]]) * dtype.itemsize)
 
 
-def _surroundings(dtype: np.dtype[Any], edge: str, *, output: bool) -> int:
+def _surroundings(dtype: np.dtype[Any], trial: Trial, *, output: bool) -> int:
     if not output:
         # Other bits than an output's, so that copying them does not look like writing nothing.
-        return _poison(dtype, edge) - 2
+        return _poison(dtype, trial) - 2
     if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
         return _FLOAT_CANARY[dtype.itemsize]
     return int.from_bytes(b"\xc3" * dtype.itemsize)
@@ -58,7 +58,7 @@ class Tensor:
         trial: Trial,
     ):
         self.name, self.shape, self.dtype, self.layout = name, shape, dtype, layout
-        self._role, self._storage, self._edge = role, storage, trial.edge
+        self._role, self._storage, self._trial = role, storage, trial
         self._arrangement = place = arrange(name, shape, layout, storage, trial.spacing)
         self.strides, self.offset, self.nbytes = place.strides, place.offset, place.length * dtype.itemsize
         if storage.image:
@@ -132,9 +132,9 @@ class Tensor:
     def _load(self, values: Array | None) -> None:
         """Write an input's values, or poison an output, and remember every byte."""
         fill, numbers = self._storage.fill, self._bits.view(self.dtype)
-        self._bits.fill(_surroundings(self.dtype, self._edge, output=values is None))
+        self._bits.fill(_surroundings(self.dtype, self._trial, output=values is None))
         if values is None:
-            self._elements(self._bits, bordered=True).fill(_poison(self.dtype, self._edge))
+            self._elements(self._bits, bordered=True).fill(_poison(self.dtype, self._trial))
             if self._storage.initial is not None:
                 self._elements(numbers).fill(self._storage.initial)
         else:
@@ -147,7 +147,7 @@ class Tensor:
         self._block.upload()
 
     def _poisoned(self) -> Array:
-        return np.asarray(self._elements(self._bits) == _poison(self.dtype, self._edge))
+        return np.asarray(self._elements(self._bits) == _poison(self.dtype, self._trial))
 
     def _place(self, position: int) -> str:
         """Words for a position, in elements from the start of the host view."""

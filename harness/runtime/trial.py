@@ -47,6 +47,7 @@ class Trial:
     spacing: seeds the pitches and offsets, where the target allows any. 0 is dense.
     edge: which end of each buffer touches a guard page. It also chooses the poison.
     align: the base alignment in bytes, which at the "end" edge may leave a gap before the guard.
+    negative: float poison has its sign set, so that the huge number wins a minimum.
     """
 
     case: Fields
@@ -57,6 +58,7 @@ class Trial:
     align: int = FULL_ALIGNMENT
     mode: Mode = "plain"
     tensors: Mapping[str, Any] | None = None
+    negative: bool = False
 
     def but(self, **changes: Any) -> "Trial":
         return dataclasses.replace(self, **changes)

@@ -22,6 +22,8 @@ from .tally import fingerprint
 HYPOTHESIS_EVERY = 30
 # One trial in this many runs twice, which exposes state and nondeterminism.
 REPEAT_EVERY = 50
+# Of the trials whose poison is a huge number, one in this many has it negative.
+NEGATIVE_EVERY = 3
 # A repeated configuration earns this much credit, so that a kernel with every shape compiled in moves on.
 REPEAT_CREDIT = 25
 # The neighbours of a case are run, to learn what chooses its build, up to this much work.
@@ -169,6 +171,8 @@ class Batch:
             align=self._aim.align,
             mode=order.mode,
         )
+        if trial.edge == "start" and trial.seed % NEGATIVE_EVERY == 0:
+            trial = trial.but(negative=True)
         if deadly := [k for k in order.known if k.kinds & self._deadly and k.covers(trial, case)]:
             # Only a small case can be told from a hang without a long wait.
             if order.mode == "plain" and (

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 from hunting import COPY, COPYING, copier, examine, hunt, only_finding, write_target
 
+import kerneldiff as kd
 from kerneldiff.findings import saved
 from kerneldiff.findings.finding import Finding
 from kerneldiff.findings.replay import replay
@@ -105,9 +107,12 @@ def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_pat
         assert [lab.run(trial).kinds for _ in range(30)] == [["wrong-value"]] * 30
 
 
-def test_stale_local_memory_shows_through_a_minimum(compiling_device, tmp_path):
-    ref = copier(tmp_path, "volatile local float least[1024]; dst[i] = fmin(src[i], least[n % 8]);")
-    assert only_finding(hunt(ref, tmp_path, cases=50, findings=1)).rate == 1
+@pytest.mark.parametrize("stale", ["least[n % 8]", "dst[i]"])
+def test_poison_shows_through_a_minimum(compiling_device, tmp_path, stale):
+    ref = copier(tmp_path, f"volatile local float least[1024]; dst[i] = fmin(src[i], {stale});")
+    path = Path(only_finding(hunt(ref, tmp_path, cases=50, findings=1)).regression)
+    with pytest.raises(kd.KernelFailure):
+        kd.check(saved.read(path), str(path))
 
 
 def test_a_half_image_may_round_toward_zero(tmp_path):
