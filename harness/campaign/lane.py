@@ -132,6 +132,11 @@ class Lane:
         if order.mode != "plain":
             result.tally.not_judged.clear()
             result.missed.clear()
+            if result.caught and order.mode == "oclgrind":
+                self.record.note(
+                    "On Oclgrind, the launcher caught a build error, so a kernel was not checked there."
+                )
+            result.caught = ""
         new = self.record.add(result)
         self.cases += result.tally.cases
         self.charged += seconds / (1 + (NOVELTY_WEIGHT - 1) * self._novelty)

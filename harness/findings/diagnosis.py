@@ -57,10 +57,12 @@ def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) 
 
 def on_oclgrind(lab: Lab, trial: Trial, kind: str, notes: Sequence[str]) -> list[Symptom]:
     """Oclgrind names the line of an invalid access or a race behind what another device showed."""
-    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or kind in FATAL_KINDS - {"crash"}:
+    # On a GPU, a wild access fails the launch.
+    may_be_stray = kind == "crash" or (kind, lab.info.kind) == ("launch-error", "gpu")
+    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or (kind in FATAL_KINDS and not may_be_stray):
         return []
     cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
-    raw = any(note.startswith("Built ") for note in notes) or kind == "crash"
+    raw = any(note.startswith("Built ") for note in notes) or may_be_stray
     if not (cheap and raw and lab.target.tensors != "numpy" and devices.checker()):
         return []
     conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)

@@ -75,6 +75,8 @@ class Device:
         self._launches: list[str] = []
         self._work_items = 0
         self._build_errors: list[BuildError] = []
+        # How many variants had been asked for when a build was first put off. A bare `except:` hides that.
+        self._deferred_at = 0
         self._shared = False
         self._compiling = 0.0
         self._patience = conditions.timeout
@@ -119,6 +121,16 @@ class Device:
 
     def _kernel(self, request: Request, name: str) -> cl.Kernel:
         self._variants.append((name, request.defines))
+        try:
+            return self._driver.programs.kernel(request, self._program(request), name)
+        except Deferred:
+            self._deferred_at = self._deferred_at or len(self._variants)
+            raise
+        except BuildError as error:
+            self._build_errors.append(error)
+            raise
+
+    def _program(self, request: Request) -> Program:
         programs, allowed = self._driver.programs, self._conditions.builds
         program = programs.known(request)
         if isinstance(allowed, frozenset) and (program.key if program else request.key()) not in allowed:
@@ -127,11 +139,7 @@ class Device:
             with self._building(f"building {request.path}"):
                 program = programs.build(request, only_cached=allowed == "cached")
         self._programs[request] = program
-        try:
-            return programs.kernel(request, program, name)
-        except BuildError as error:
-            self._build_errors.append(error)
-            raise
+        return program
 
     def scratch(
         self, shape: int | Sequence[int], dtype: DTypeLike = np.float32, *, image: bool = False

@@ -19,7 +19,8 @@ MOST_MACROS = 8
 _SYNTAX = re.compile(
     r"expected |unexpected |extraneous |unterminated |missing terminating |invalid preprocessing directive|"
     r"#\w+ (without|after) #|too (many|few) arguments|cannot combine with previous|invalid (suffix|digit)|"
-    r"pasting formed|non-ASCII|'.*' file not found|'(break|continue)' statement not in"
+    r"pasting formed|non-ASCII|'.*' file not found|'(break|continue)' statement not in|"
+    r"read-only variable is not|cannot assign to .*const-qualified|vector component access exceeds"
 )
 _VECTOR_TYPE = re.compile(r"(half|double)\d+")
 _TYPES = {HALF: "half", DOUBLE: "double"}

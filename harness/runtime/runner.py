@@ -76,7 +76,7 @@ class Runner:
             _Run(target, trial, case, device, outcome).perform()
             self._warm.add(target)
         except Deferred:
-            outcome.status = "deferred"
+            pass
         except Unsupported as reason:
             outcome.status, outcome.reason = "unsupported", str(reason) or "declined by the target"
             outcome.symptoms, outcome.untestable = [], isinstance(reason, Untestable)
@@ -88,11 +88,14 @@ class Runner:
         except UsageError:
             raise
         except BaseException as error:
-            if not is_skip(error):
+            if not (is_skip(error) or device._deferred_at):
                 what = f"The Python of target {target.name!r} raised an exception on this case ({case.describe()})"
                 return TargetError.describing(what, error), _took_buffers(device)
             outcome.status, outcome.untestable = "unsupported", True
             outcome.reason = str(error) or "skipped by the target"
+        if device._deferred_at:
+            outcome = Outcome("deferred", runs=0)
+            del device._variants[device._deferred_at :]
         if device._build_errors and outcome.kinds != ["build-error"]:
             text = str(device._build_errors[0])
             outcome.caught = f"{text.splitlines()[0]}: {_first_error(text)}"
@@ -295,7 +298,9 @@ class _Run:
                         judge.describe(name, self.specs[name], got[name], expected, mask, kind)
                     )
                 elif mask.any():
-                    outcome.symptoms.append(Symptom(kind, f"{name}: {mask.sum()} of {mask.size} elements."))
+                    outcome.symptoms.append(
+                        Symptom(kind, f"{name}: {mask.sum()} of {mask.size} elements are wrong.")
+                    )
         outcome.runs += 1
         if not decisive and not outcome.symptoms:
             outcome.status, outcome.reason = "unjudged", "the error bound is too wide to reject anything"

@@ -216,7 +216,7 @@ class Batch:
                 self._journal.retract()
             self._busy += outcome.seconds
             result.bloated |= outcome.bloated
-            result.caught = result.caught or outcome.caught * (trial.mode == "plain")
+            result.caught = result.caught or outcome.caught
             return outcome
 
         outcome = launch(trial)

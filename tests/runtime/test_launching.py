@@ -199,3 +199,15 @@ def test_a_launcher_may_keep_its_device_kernels_and_constants(tmp_path):
         """
     record = hunt(write_target(tmp_path, python, k=source), tmp_path, cases=50)
     assert (record.findings, record.unconfirmed, record.tally.cases >= 50) == ({}, [], True)
+
+
+def test_a_bare_except_does_not_keep_a_build_from_its_turn(tmp_path):
+    source = (
+        "kernel void k(global float *s, global float *d) { d[get_global_id(0)] = s[get_global_id(0)] + ADD; }"
+    )
+    body = [
+        "try: device.build('k.cl', 'k', {'ADD': int(case.channels % 8 == 7)})((src.size,), None, src, dst)",
+        "except: device.build('k.cl', 'k', {'ADD': 0})((src.size,), None, src, dst)",
+    ]
+    finding = only_finding(hunt(launching(tmp_path, body, source), tmp_path, findings=1))
+    assert finding.reproducer.trial.case["channels"] == 7

@@ -68,19 +68,19 @@ def test_a_copy_shares_a_binary_but_another_driver_does_not(tmp_path, cache):
     assert Build(tmp_path / "b c", files, env=cache).verdict(builds="cached") == "pass"
     upgraded = Build(tmp_path / "d", files, env=cache)
     with (tmp_path / "d/subject.py").open("a") as file:
-        file.write("import pyopencl\npyopencl.Device.driver_version = 'the next'\n")
+        file.write("import pyopencl\npyopencl.Device.version = 'the next'\n")
     assert upgraded.verdict(builds="cached") == "deferred"
 
 
 def test_a_binary_that_the_driver_refuses_is_built_again(tmp_path, cache):
     build = Build(tmp_path / "p", {"k.cl": RIGHT + KERNEL}, env=cache)
     assert build.verdict() == "pass"
-    (entry,) = stored(tmp_path)
     refused = b"made by another driver" * 20
-    entry.write_bytes(hashlib.sha256(refused).digest() + refused)
+    for entry in stored(tmp_path):
+        entry.write_bytes(hashlib.sha256(refused).digest() + refused)
     build.restart()
     assert build.verdict() == "pass", build.text
-    assert refused not in entry.read_bytes()
+    assert {refused in entry.read_bytes() for entry in stored(tmp_path)} == {False}
 
 
 def test_the_probe_compiles_every_time(tmp_path, project):
