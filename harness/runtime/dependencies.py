@@ -25,6 +25,8 @@ _ASKS_IF_DEFINED = re.compile(r"(?:defined[ \t(]*|ifn?def[ \t]+)$")
 _CONDITION = re.compile(r"#[ \t]*(?:if|elif|define).*")
 _BRANCH = re.compile(r"^[ \t]*#[ \t]*(if|elif|else|endif)(.*)", re.M)
 _FEATURE_MACRO = re.compile(r"\b(?:cl_[a-z]+_\w+|__opencl_c_\w+|__IMAGE_SUPPORT__)\b")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.S)
+_LOCAL = re.compile(r"\b(?:__)?local\b")
 _WORD = re.compile(r"\w+")
 _PATHS = (re.compile(r'"([^"\n]*)"'), re.compile(r"<([^>\n]*)>"), re.compile(r"([\w./+-]+)"))
 
@@ -41,6 +43,7 @@ class Dependencies:
     # Those of them whose absence selects code, with an #else or a negation.
     with_fallback: frozenset[str]
     mentions_half: bool
+    mentions_local: bool
 
 
 def scan(path: str, head: str, options: str, folders: Sequence[str], *, doubt: bool) -> Dependencies:
@@ -61,6 +64,7 @@ def scan(path: str, head: str, options: str, folders: Sequence[str], *, doubt: b
         tuple(dict.fromkeys(_FEATURE_MACRO.findall(conditions))),
         frozenset(macro for text in scanner.texts for macro in _with_fallback(text)),
         any("half" in text for text in scanner.texts),
+        any(_LOCAL.search(_COMMENT.sub("", text)) for text in scanner.texts),
     )
 
 

@@ -22,7 +22,7 @@ from ..workers.journal import Journal
 from . import faults
 from .features import NON_UNIFORM, reason
 from .info import DeviceInfo
-from .local_memory import LIBRARY_BYTES, LocalPoison
+from .local_memory import ASSUMED_BYTES, LocalPoison
 from .memory import Memory
 from .programs import BuildError, Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
@@ -86,7 +86,7 @@ class Device:
         """The pyopencl queue, for a library. The harness waits for it when the target returns."""
         if not self._shared:
             self._shared = True
-            self._poison_local_memory(LIBRARY_BYTES)
+            self._poison_local_memory(ASSUMED_BYTES)
         return self._driver.queue
 
     @property
@@ -257,8 +257,7 @@ class Kernel:
                 current = device._current(argument) if type(argument) is Tensor else argument
                 self._kernel.set_arg(index, _converted(current, index))
             doing = "launch"
-            local_bytes: Any = self._kernel.get_work_group_info(_LOCAL_BYTES, driver.device)
-            device._poison_local_memory(local_bytes)
+            device._poison_local_memory(self._local_bytes())
             event = self._start((global_size, local_size, global_offset), g_times_l)
             event.wait()
             device._work_items += math.prod(global_size) * (math.prod(local_size or ()) if g_times_l else 1)
@@ -276,6 +275,12 @@ class Kernel:
             raise LaunchError(f"{self.name} failed with {what}: {error}") from error
         driver.journal.enter("the target's code", device._patience)
         return event
+
+    def _local_bytes(self) -> int:
+        """PoCL 5 reports none for a kernel's own arrays, and NVIDIA's driver one byte for a kernel without any."""
+        reported: Any = self._kernel.get_work_group_info(_LOCAL_BYTES, self._device._driver.device)
+        mentioned = self._device._programs[self._request].source.dependencies.mentions_local
+        return int(max(reported, ASSUMED_BYTES)) if mentioned or reported > 1 else 0
 
     def _lacks_ragged_groups(self) -> bool:
         """OpenCL C 2.0 promises them, and a device may accept the option without having them."""

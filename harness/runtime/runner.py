@@ -19,7 +19,7 @@ from ..targets.target import Target
 from . import diagnostics, judge, oclgrind
 from .device import Device, Driver
 from .growth import Growth
-from .local_memory import LIBRARY_BYTES
+from .local_memory import ASSUMED_BYTES
 from .memory import CopiedBlock
 from .probe import kernel_of
 from .programs import BuildError, Deferred
@@ -214,7 +214,7 @@ class _Run:
                     if self.storage[name].retag:
                         tensor.layout = _OTHER_TAG.get(tensor.layout, tensor.layout)
             if self.device._shared:
-                self.device._poison_local_memory(LIBRARY_BYTES)
+                self.device._poison_local_memory(ASSUMED_BYTES)
             self._call(configured)
             self._inspect(inputs, tensors)
             if self.outcome.symptoms:

@@ -98,9 +98,10 @@ def test_a_stray_read_under_a_binding_that_holds_the_gil(guarded_device, tmp_pat
     assert symptom.text.startswith("The kernel read 1 element after the end of src")
 
 
-def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_path):
+@pytest.mark.parametrize("place", ["n - 1", "n + 500"])
+def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_path, place):
     """The kernel leaves behind the zero that its next launch counts on."""
-    body = f"volatile local float sums[1024]; {COPY} dst[i] += sums[n % 8]; sums[n % 8] = 0;"
+    body = f"volatile local float sums[1024]; {COPY} dst[i] += sums[{place}]; sums[{place}] = 0;"
     ref = copier(tmp_path, body, launch="(src.size,), (1,)")
     trial = saved.parse({"case": {}}, tmp_path, ref).reproducer.trial
     for lab in (Lab(ref), Lab(ref).faithful):
