@@ -18,7 +18,7 @@ from .explanation import raised_fields
 from .regions import Known, Region, joint_signature
 from .shrinker import traded
 from .signature import Signature
-from .survey import neighbours
+from .survey import neighbours, writes_astray
 from .trier import OutOfTime, Trier
 
 # Below this many elements, two cases of about the same size are no sign of an index that overflows.
@@ -126,10 +126,7 @@ def _compatible(outcome: Outcome, finding: Known) -> bool:
     kinds = set(outcome.kinds)
     if kinds & FATAL_KINDS and not kinds & finding.kinds:
         return kinds == {"crash"} and "out-of-bounds" in finding.kinds
-    stray_write = any(symptom.wrote for symptom in outcome.symptoms)
-    if stray_write and not finding.kinds & {"out-of-bounds", "unwritten-output", "input-modified"}:
-        return False
-    return bool(kinds & finding.kinds)
+    return bool(kinds & finding.kinds) and not writes_astray(outcome, finding.kinds)
 
 
 def _same_form(target: Target, trial: Trial, finding: Known) -> bool:

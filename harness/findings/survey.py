@@ -1,7 +1,7 @@
 """Learns the signature of a finding from its minimal case and the cases around it."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
@@ -28,6 +28,12 @@ def neighbours(space: Space, case: Fields) -> Iterator[Fields]:
                 yield fields
 
 
+def writes_astray(outcome: Outcome, kinds: Iterable[str]) -> bool:
+    """Whether it has a stray write, which a fault that shows only as these kinds does not explain."""
+    misplaces_writes = {"out-of-bounds", "unwritten-output", "input-modified"}.intersection(kinds)
+    return not misplaces_writes and any(symptom.wrote for symptom in outcome.symptoms)
+
+
 def _stretched(space: Space, case: Fields) -> Iterator[Fields]:
     """Long axes show whether the wrong elements keep to one end."""
     for name in space.plan.sizes:
@@ -41,7 +47,7 @@ def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Out
     """Add to `own`, the minimal case's signature. A `foreign` failure is another finding's."""
     if not FATAL_KINDS.isdisjoint(own.marks):
         return own  # each neighbour would cost a build or a worker
-    target, space, builds = lab.target, lab.target.space, MOST_BUILDS
+    target, space, builds, own_kinds = lab.target, lab.target.space, MOST_BUILDS, list(own.marks)
     most = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
 
     def look(fields: Fields) -> Signature | None:
@@ -60,7 +66,8 @@ def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Out
                     return Signature()
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
-        return Signature() if foreign(other, outcome) else portray(target, other, outcome, lab.run)
+        unrelated = writes_astray(outcome, own_kinds) or foreign(other, outcome)
+        return Signature() if unrelated else portray(target, other, outcome, lab.run)
 
     near = [
         look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))

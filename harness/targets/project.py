@@ -81,7 +81,7 @@ class Project:
             or "pythonpath" in self.settings
             or re.search(r"(?<![\w-])-p(?![\s'\",]*no:)|pythonpath", given)
             or os.environ.get("PYTEST_PLUGINS")
-            or _has_installed_plugins()
+            or (not os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") and _has_installed_plugins())
         )
 
 

@@ -179,7 +179,10 @@ class Lab:
             for symptom in outcome.symptoms:
                 marked = "".join([symptom.kind, *symptom.marks])
                 symptoms.setdefault(symptom.text if symptom.at_guard else marked, symptom)
-        if FATAL_KINDS & symptoms.keys() and shutil.disk_usage(tempfile.gettempdir()).free < LEAST_FREE_BYTES:
+        if (
+            FATAL_KINDS.intersection(outcomes[-1].kinds)
+            and shutil.disk_usage(tempfile.gettempdir()).free < LEAST_FREE_BYTES
+        ):
             raise UsageError(f"The disk of {tempfile.gettempdir()} is full, so the driver cannot build.")
         # A wrong byte can equal one poison by chance, but not both.
         if "wrong-value" in symptoms and not all("unwritten-output" in o.kinds for o in outcomes[:2]):

@@ -135,5 +135,5 @@ def test_shipment_holds_what_pytest_and_the_compiler_read(project, tmp_path):
     assert [(finding["kind"], finding["case"]["channels"]) for finding in project.findings] == [
         ("wrong-value", 3)
     ]
-    assert "skipped: not today" in result.output
+    assert "could not test here: not today" in result.output
     assert "computed.gen" in shipped and not shipped & {*kept, "model.bin"}
