@@ -17,7 +17,7 @@ from ..targets.target import Target
 from .explanation import raised_fields
 from .regions import Known, Region, joint_signature
 from .shrinker import traded
-from .signature import Signature
+from .signature import POISONED, Signature
 from .survey import neighbours, writes_astray
 from .trier import OutOfTime, Trier
 
@@ -77,6 +77,7 @@ def same_fault(target: Target, trial: Trial, seen: Signature, known: Sequence[Kn
             if bool(trial.spacing) == bool(theirs.spacing) and (case == theirs.case or case in around):
                 return False
     stray = any(mark.startswith("read outside") for mark in usual.marks.get("out-of-bounds", ()))
+    stray |= POISONED in usual.forms and all(form.startswith(("zero", "all")) for form in seen.forms)
     options = (name for name in space.free if name not in space.plan.sizes)
     # An activation or a narrow type turns the poison that a stray read finds into any constant.
     converted = stray and any(case[name] != known[0].trial.case[name] for name in options)
@@ -142,9 +143,11 @@ def _same_form(target: Target, trial: Trial, finding: Known) -> bool:
     for region in finding.regions:
         loose = dataclasses.replace(region, passing_styles=[])
         if own.keys() - geometry <= region.at_least.keys() and geometry & region.at_least.keys():
-            loose = dataclasses.replace(
-                loose, passes={n: v for n, v in region.passes.items() if n not in geometry}
+            passes, every = (
+                {name: values for name, values in each.items() if name not in geometry}
+                for each in (region.passes, region.passes_every)
             )
+            loose = dataclasses.replace(loose, passes=passes, passes_every=every)
         if any(loose.covers(trial.but(case=form), target.operator.case_type(**form)) for form in forms):
             return True
     return False

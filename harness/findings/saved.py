@@ -1,5 +1,6 @@
 """Reads regression files and JSON case files. docs/formats.md describes both."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,6 +149,8 @@ def _signature(data: Any) -> Signature:
     _check(data, {key: type(blank) for key, blank in vars(Signature()).items()}, ())
     signature = Signature(**data)
     _lists_of(str, [signature.forms, *signature.marks.values()], "signature")
+    if not all(re.fullmatch(r"[^:]*(: -?\d+(\.\d+)?(e[+-]\d+)?)?", form) for form in signature.forms):
+        raise UsageError("Each of the signature's forms must be a name, with or without ': NUMBER'.")
     _lists_of(int, signature.reach.values(), "reach", 3)
     return signature
 

@@ -69,7 +69,7 @@ class Signature:
     def _missed_forms(self, seen: "Signature") -> Iterator[str]:
         usual = {*(self.forms or [IRREGULAR]), *[POISONED, IRREGULAR] * ("out-of-bounds" in self.marks)}
         for form in seen.forms:
-            if form not in usual and form.partition(":")[0] not in usual:
+            if not any(_includes(each, form) for each in usual):
                 yield f"wrong values are {form.replace(':', '')}"
 
     def _missed_degrees(self, seen: "Signature", slack: bool) -> Iterator[str]:
@@ -79,6 +79,14 @@ class Signature:
             for side, ours, theirs in zip(("start", "end"), sides, seen.reach.get(axis, ()), strict=False):
                 if 3 * ours <= longest and theirs > (2 * ours + 1 if slack else ours):
                     yield f"wrong elements lie far from the {side} of {axis}"
+
+
+def _includes(usual: str, form: str) -> bool:
+    """A usual form without a number stands for any. Two numbers may differ by their rounding."""
+    (name, _, number), (other, _, other_number) = usual.partition(":"), form.partition(":")
+    if name != other or not (number and other_number):
+        return name == other and not number
+    return math.isclose(float(number), float(other_number), rel_tol=TOLERANCE)
 
 
 def _generalised(forms: set[str]) -> list[str]:
