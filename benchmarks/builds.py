@@ -1,7 +1,4 @@
-"""Prints the CPU time that a trivial kernel takes to build and launch once, with empty caches.
-
-To compare two versions of kerneldiff, run it with the Python of each in turn.
-"""
+"""Prints the CPU time that a trivial kernel takes to build and launch once, with empty caches."""
 
 import os
 import statistics

@@ -40,7 +40,7 @@ class TimeIsUp(BaseException):
 
 def _queue(*, tuned: bool) -> cl.CommandQueue:
     info = devices.choose()
-    os.environ.update(devices.driver_env(info.library, specialised=not tuned))
+    os.environ.update(devices.driver_env(info.library, faithful=not tuned))
     return open_queue(info)
 
 
