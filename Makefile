@@ -14,13 +14,14 @@ test: .venv/dev.installed
 oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest -q -n 2 tests/package/test_first_use.py tests/campaign/test_cluster.py::test_campaign_outlives_a_worker
 
-# mypy cannot follow the map from folders to packages, so it checks an installed copy.
+# mypy and import-linter cannot follow the map from folders to packages, so they check an installed copy.
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build
 	$(BIN)/pip install --quiet --no-deps --target build/installed .
 	cd build/installed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --strict -p kerneldiff
+	cd build/installed && PYTHONPATH=. ../../$(BIN)/lint-imports --no-cache ../../pyproject.toml
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

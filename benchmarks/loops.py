@@ -20,15 +20,15 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 from speed_targets import LIMITS, SIZES_PASSED
 
+from kerneldiff.model.trial import Conditions, Trial
 from kerneldiff.runtime.device import Driver
+from kerneldiff.runtime.journal import Journal
 from kerneldiff.runtime.probe import open_queue
 from kerneldiff.runtime.runner import Runner
-from kerneldiff.runtime.trial import Conditions, Trial
 from kerneldiff.strategies.drawing import quiet_settings
 from kerneldiff.targets.defects import installed_defects
 from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers import devices
-from kerneldiff.workers.journal import Journal
 
 SOURCE = (Path(__file__).parent / "shapes_conv.cl").read_text()
 RNG = np.random.default_rng(0)

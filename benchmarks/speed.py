@@ -19,11 +19,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 
+from kerneldiff.model.trial import Trial
 from kerneldiff.oracles import Conv2dCase, Numerics, conv2d
-from kerneldiff.runtime.trial import Trial
 from kerneldiff.targets.defects import installed_defects
 from kerneldiff.targets.loading import TargetRef
-from kerneldiff.workers.lab import Lab
+from kerneldiff.workers.executor import Executor
 
 HERE = Path(__file__).resolve().parent
 TARGETS = HERE / "speed_targets.py"
@@ -135,14 +135,14 @@ def oracle(bench: Bench) -> str:
 
 
 def growth(bench: Bench) -> str:
-    lab, results = Lab(TargetRef("kerneldiff.kernels.targets", "conv_nhwc")), []
+    executor, results = Executor(TargetRef("kerneldiff.kernels.targets", "conv_nhwc")), []
     for batch in (1, 10):
         case, x, w = _layer(28, batch)
         tracemalloc.start()
         value = conv2d(case, Numerics(), x, w, None).value
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        seconds = _best(lambda: lab.run(Trial(case.fields(), "uniform")))  # noqa: B023
+        seconds = _best(lambda: executor.run(Trial(case.fields(), "uniform")))  # noqa: B023
         results.append((seconds, peak, peak / (8 * (x.size + w.size + value.size))))
     (t1, m1, share1), (t10, m10, share10) = results
     memory = f"the oracle's peak is {share1:.1f} and {share10:.1f} times its tensors in float64"

@@ -4,7 +4,7 @@ import pytest
 from projects import Project
 
 from kerneldiff.workers import devices
-from kerneldiff.workers.lab import close_workers
+from kerneldiff.workers.executor import close_workers
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,9 @@ from kerneldiff.campaign.pools import Inline
 from kerneldiff.campaign.settings import Entrant, Settings
 from kerneldiff.campaign.store import Store
 from kerneldiff.findings import saved
-from kerneldiff.runtime.trial import Trial
+from kerneldiff.model.trial import Trial
 from kerneldiff.targets.loading import TargetRef
-from kerneldiff.workers.lab import Lab
+from kerneldiff.workers.executor import Executor
 
 # Max pooling with a 1x1 window copies its input, so a kernel for it is one line.
 COPYING = '"pool2d", kernel_h=1, kernel_w=1, stride_h=1, stride_w=1'
@@ -74,7 +74,7 @@ def raised(finding, ref):
 
 def examine(ref, device=None, *, mode="plain", spacing=0, **fields):
     trial = Trial(ref.load().space.parse(fields), "uniform", spacing=spacing, mode=mode)
-    return Lab(ref, device).examine(trial)
+    return Executor(ref, device).examine(trial)
 
 
 def text_of(result):

@@ -16,7 +16,7 @@ import pytest
 from click.testing import CliRunner
 
 from kerneldiff.cli.main import main
-from kerneldiff.workers.lab import close_workers
+from kerneldiff.workers.executor import close_workers
 
 KERNELDIFF = (sys.executable, "-P", "-m", "kerneldiff")
 PYTEST = (sys.executable, "-P", "-m", "pytest")

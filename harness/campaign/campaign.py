@@ -12,13 +12,13 @@ from typing import Any
 from ..errors import Stopped, Untestable
 from ..findings import regression
 from ..findings.diagnosis import diagnose
-from ..findings.finding import Finding, Sighting
-from ..findings.regions import uncovered
 from ..findings.triage import Dismissed, Duplicate, Verdict, triage
-from ..runtime.info import DeviceInfo
-from ..search.order import Order, Yield
+from ..model.finding import Finding, Sighting
+from ..model.info import DeviceInfo
+from ..model.regions import uncovered
+from ..search.batch import Batch, BatchResult
 from ..strategies import UsageError
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 from . import ledger, verdicts
 from .lane import Lane, open_device
 from .pools import Pool
@@ -55,7 +55,7 @@ class Job:
     task: Callable[..., Any]
     arguments: tuple[Any, ...]
     then: Callable[[Any], None]
-    order: Order | None = None
+    batch: Batch | None = None
     started: float = 0.0
 
 
@@ -72,7 +72,7 @@ class Campaign:
             record = ledger.enrol(self.state, entrant, store.folder or settings.regressions)
             ledger.adopt(record, entrant, settings)
             self._lanes += [
-                Lane(entrant, record, Lab(entrant.ref, d, settings.timeout)) for d in settings.devices
+                Lane(entrant, record, Executor(entrant.ref, d, settings.timeout)) for d in settings.devices
             ]
         self._adopted = {name for r in self.state.current for name in r.findings if settings.adopt_all}
         self._chores = deque(Job(lane, open_device, (), partial(self._opened, lane)) for lane in self._lanes)
@@ -128,7 +128,7 @@ class Campaign:
         for slot in range(self._slots):
             if slot not in self._running and (job := self._next_chore() or self._next_search(slot)):
                 job.started, self._last_lane[slot] = time.monotonic(), job.lane
-                self._running[slot] = pool.submit(slot, job.task, job.lane.lab, *job.arguments), job
+                self._running[slot] = pool.submit(slot, job.task, job.lane.executor, *job.arguments), job
         # With enough findings, only their explanations and their checks on other devices are worth waiting for.
         return any(not self._enough or job.task in (diagnose, ledger.recheck) for job in self._jobs)
 
@@ -141,8 +141,8 @@ class Campaign:
         return self._new >= (self.settings.max_findings or float("inf"))
 
     def _finish(self, future: Future[Any], job: Job) -> None:
-        if job.order:
-            job.lane.in_flight[job.order.mode] -= 1
+        if job.batch:
+            job.lane.in_flight[job.batch.mode] -= 1
         try:
             result = future.result()
         except (UsageError, Untestable) as error:
@@ -150,18 +150,18 @@ class Campaign:
         except Stopped:
             self.stopped = True
             return
-        if isinstance(result, Exception) and job.order and job.order.mode != "plain":
-            job.lane.give_up(job.order.mode)
-            job.lane.record.note(f"The {job.order.mode} checks did not run: {result}")
-            if job.order.mode == "oclgrind":
+        if isinstance(result, Exception) and job.batch and job.batch.mode != "plain":
+            job.lane.give_up(job.batch.mode)
+            job.lane.record.note(f"The {job.batch.mode} checks did not run: {result}")
+            if job.batch.mode == "oclgrind":
                 job.lane.record.unchecked = str(result).split("\n")[0].rstrip(":.")
         elif isinstance(result, Untestable):
             job.lane.done = True
             job.lane.record.cannot_test(str(result))
         elif isinstance(result, UsageError):
             job.lane.record.error = job.lane.record.error or str(result)
-        elif job.order:
-            job.lane.absorb(job.order, result, time.monotonic() - job.started)
+        elif job.batch:
+            job.lane.absorb(job.batch, result, time.monotonic() - job.started)
             job.then(result)
         else:
             spent = (time.monotonic() - job.started) / self._slots
@@ -172,7 +172,7 @@ class Campaign:
         return [lane for lane in self._lanes if lane.record is record]
 
     def _busy(self, record: Record) -> bool:
-        return any(job.lane.record is record and not job.order for job in self._jobs)
+        return any(job.lane.record is record and not job.batch for job in self._jobs)
 
     def _next_chore(self) -> Job | None:
         if self._chores:
@@ -181,7 +181,7 @@ class Campaign:
             while record.pending and not (record.error or record.skipped) and not self._busy(record):
                 device, sighting = record.pending[0]
                 lanes = self._lanes_of(record)
-                lane = next((lane for lane in lanes if lane.lab.device == device), lanes[0])
+                lane = next((lane for lane in lanes if lane.executor.device == device), lanes[0])
                 if (kinds := self._unexplained(lane, sighting)) and not self._full(record):
                     self._triages[id(record)] += 1
                     fresh = replace(sighting, kinds=kinds)
@@ -192,7 +192,9 @@ class Campaign:
 
     def _unexplained(self, lane: Lane, sighting: Sighting) -> list[str]:
         try:
-            case = lane.lab.target.operator.case_type(**lane.lab.target.space.parse(sighting.trial.case))
+            case = lane.executor.target.operator.case_type(
+                **lane.executor.target.space.parse(sighting.trial.case)
+            )
         except UsageError:
             return []  # it is from an earlier run, and the target has changed since
         # Where a known finding covers them all, triage tells by the symptoms whether this is another.
@@ -235,8 +237,8 @@ class Campaign:
         # A batch cut by the clock makes the later ones differ, so only a short share of time does that.
         whole = settings.cases or share >= WHOLE_BATCH_SHARE
         seconds = max(self.remaining, 0.1) if whole else seconds
-        order = lane.order(settings, len(self.state.runs), seconds, ended=self._ended(lane))
-        return Job(lane, Lab.search, (order,), partial(self._searched, lane, order), order)
+        batch = lane.batch(settings, len(self.state.runs), seconds, ended=self._ended(lane))
+        return Job(lane, Executor.search, (batch,), partial(self._searched, lane, batch), batch)
 
     def _opened(self, lane: Lane, result: tuple[DeviceInfo, list[str], bool]) -> None:
         lane.info, remarks, lane.has_checker = result
@@ -281,16 +283,16 @@ class Campaign:
 
         self._chores += [Job(lane, ledger.recheck, (finding,), partial(gather, lane)) for lane in lanes]
 
-    def _searched(self, lane: Lane, order: Order, result: Yield) -> None:
+    def _searched(self, lane: Lane, batch: Batch, result: BatchResult) -> None:
         if result.failure is None:
             return
-        if order.mode == "oclgrind" and {"hang", "crash"}.intersection(result.kinds):
+        if batch.mode == "oclgrind" and {"hang", "crash"}.intersection(result.kinds):
             # That is the checker's own limit. The device decides whether the kernel hangs or crashes.
-            lane.limit_work(order.mode, lane.lab.target.operator.case_type(**result.failure.case).work())
+            lane.limit_work(batch.mode, lane.executor.target.operator.case_type(**result.failure.case).work())
             return
         seed = self.settings.seed
         sighting = Sighting(result.failure, result.kinds, result.history, seed, self.elapsed, result.text)
-        lane.record.pending.append((lane.lab.device, sighting))
+        lane.record.pending.append((lane.executor.device, sighting))
         self._save(lane.record)
 
     def _triaged(self, lane: Lane, sighting: Sighting, verdict: Verdict) -> None:

@@ -12,7 +12,7 @@ import distributed
 from ..errors import Untestable
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 from .shipment import Shipment, remotely
 
 CONNECT_SECONDS = 10
@@ -67,7 +67,7 @@ class Cluster:
     def _lost(self, why: object) -> UsageError:
         return UsageError(f"Lost the scheduler at {self._address}: {why}")
 
-    def submit(self, slot: int, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Future[Any]:
+    def submit(self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Future[Any]:
         """Dask runs a task again if its worker dies. When Dask gives up, the result is a UsageError."""
         answer: Future[Any] = Future()
 
@@ -83,7 +83,9 @@ class Cluster:
 
         if self._client.status != "running":
             raise self._lost(f"the connection is {self._client.status}")
-        self._executor.submit(remotely, self._shipment.name, task, lab, *arguments).add_done_callback(relay)
+        self._executor.submit(remotely, self._shipment.name, task, executor, *arguments).add_done_callback(
+            relay
+        )
         return answer
 
     def close(self) -> None:

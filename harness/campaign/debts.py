@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ..search.aim import Anchor
+from ..search.feedback import CorpusEntry
 
 KERNEL_CASES = 32
 BUILD_CASES = 2
@@ -19,7 +19,7 @@ class Debt:
     kernels: tuple[str, ...]
     cases: int
     # Without one, it is owed to all builds of the kernels.
-    path: Anchor | None = None
+    path: CorpusEntry | None = None
     tries: int = 0
 
 
@@ -27,12 +27,12 @@ class Debts:
     def __init__(self) -> None:
         self._owed: deque[Debt] = deque()
         self._builds: Counter[tuple[str, ...]] = Counter()
-        self._paths: dict[tuple[str, ...], Anchor] = {}
+        self._paths: dict[tuple[str, ...], CorpusEntry] = {}
 
     def __bool__(self) -> bool:
         return bool(self._owed)
 
-    def incur(self, paths: Iterable[Anchor]) -> None:
+    def incur(self, paths: Iterable[CorpusEntry]) -> None:
         for path in paths:
             key = (*path.builds, *path.kernels)
             if key not in self._paths and self._builds[path.kernels] >= MOST_BUILDS_A_KERNEL:
@@ -44,7 +44,7 @@ class Debts:
                 self._builds[path.kernels] += 1
             self._paths[key] = path
 
-    def take(self) -> tuple[Debt, list[Anchor]]:
+    def take(self) -> tuple[Debt, list[CorpusEntry]]:
         debt = self._owed.popleft()
         debt.tries += 1
         paths = [path for path in self._paths.values() if path.kernels == debt.kernels]

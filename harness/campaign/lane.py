@@ -7,13 +7,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ..errors import CANNOT_CHECK
-from ..findings.regions import Known
-from ..runtime.info import DeviceInfo
-from ..runtime.trial import FULL_ALIGNMENT, Mode
-from ..search.aim import LEAST_REACH, Aim, Anchor
-from ..search.order import BATCH_CASES, Order, Yield
+from ..model.info import DeviceInfo
+from ..model.regions import Known
+from ..model.trial import FULL_ALIGNMENT, Mode
+from ..search.batch import BATCH_CASES, Batch, BatchResult
+from ..search.feedback import LEAST_REACH, CorpusEntry, Feedback
 from ..workers import devices
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 from .debts import Debt, Debts
 from .record import Record
 from .settings import Entrant, Settings
@@ -36,7 +36,7 @@ NOVELTY_WEIGHT = 3.0
 class Lane:
     entrant: Entrant
     record: Record
-    lab: Lab
+    executor: Executor
     info: DeviceInfo | None = None
     has_checker: bool = False
     done: bool = False
@@ -47,7 +47,7 @@ class Lane:
     in_flight: Counter[Mode] = field(default_factory=Counter)
     # The findings whose saved case could not be judged here in this run. They explain no failure.
     unjudged: set[str] = field(default_factory=set)
-    _aims: dict[Mode, Aim] = field(default_factory=dict)
+    _feedbacks: dict[Mode, Feedback] = field(default_factory=dict)
     _spent: dict[Mode, float] = field(default_factory=dict)
     _debts: Debts = field(default_factory=Debts)
     _paying: dict[int, Debt] = field(default_factory=dict)
@@ -61,7 +61,7 @@ class Lane:
         """Why Oclgrind cannot be this lane's checker."""
         if self.info and self.info.kind == "simulator":
             return "it is the device, and checks every case"
-        if self.lab.target.tensors == "numpy":
+        if self.executor.target.tensors == "numpy":
             return "the target chooses its own device"
         return None if self.has_checker else "it is not installed; kerneldiff's `cpu` extra has it"
 
@@ -71,10 +71,10 @@ class Lane:
 
     def _mode(self) -> Mode:
         assert self.info
-        raw = "plain" in self._aims and self._aims["plain"].anchors
+        raw = "plain" in self._feedbacks and self._feedbacks["plain"].corpus
         possible = {
             "oclgrind": not self.unchecked,
-            "specialised": self.info.is_pocl and self.lab.is_tuned("plain"),
+            "specialised": self.info.is_pocl and self.executor.is_tuned("plain"),
         }
         plain = self._spent.get("plain", 0.0)
         for mode, (share, after, _) in SIDE_MODES.items():
@@ -88,7 +88,7 @@ class Lane:
         mark = repr((settings.seed, run, settings.stream, self.entrant.label, *which)).encode()
         return int.from_bytes(hashlib.sha256(mark).digest()[:8])
 
-    def order(self, settings: Settings, run: int, seconds: float, *, ended: bool = False) -> Order:
+    def batch(self, settings: Settings, run: int, seconds: float, *, ended: bool = False) -> Batch:
         """A search that has `ended` only pays its debts."""
         if self.owes and (ended or self.cases >= CASES_BEFORE_OCLGRIND):
             return self._audit(settings, run)
@@ -104,18 +104,20 @@ class Lane:
         if mode == "plain":
             self.batches, self._turn = self.batches + 1, turn + cases
         self.in_flight[mode] += 1
-        aim = self._aims.setdefault(mode, Aim()).copy()
+        feedback = self._feedbacks.setdefault(mode, Feedback()).copy()
         seconds = seconds if mode == "plain" else min(seconds, 0.3)
-        return Order(seed, turn, aim, self.known(), self.lab.timeout, seconds, cases, mode)
+        return Batch(seed, turn, feedback, self.known(), self.executor.timeout, seconds, cases, mode)
 
-    def _audit(self, settings: Settings, run: int) -> Order:
+    def _audit(self, settings: Settings, run: int) -> Batch:
         debt, paths = self._debts.take()
         self._audits += 1
         self.in_flight["oclgrind"] += 1
         seed, turn = self._seed(settings, run, "audit", self._audits), run - 1 + settings.stream
         self._paying[seed] = debt
-        order = Order(seed, turn, Aim(), self.known(), self.lab.timeout, math.inf, debt.cases, "oclgrind")
-        return dataclasses.replace(order, paths=paths, stretch=debt.path is None)
+        batch = Batch(
+            seed, turn, Feedback(), self.known(), self.executor.timeout, math.inf, debt.cases, "oclgrind"
+        )
+        return dataclasses.replace(batch, paths=paths, stretch=debt.path is None)
 
     def known(self) -> list[Known]:
         """The open findings, but for those that were seen to pass on this device."""
@@ -123,16 +125,16 @@ class Lane:
         findings = [f for f in self.record.findings.values() if f.id not in self.unjudged]
         return [f.known for f in findings if f.status != "fixed" and f.devices.get(label) != "passes"]
 
-    def absorb(self, order: Order, result: Yield, seconds: float) -> None:
-        if order.paths:
-            self._paid(self._paying.pop(order.seed), result)
+    def absorb(self, batch: Batch, result: BatchResult, seconds: float) -> None:
+        if batch.paths:
+            self._paid(self._paying.pop(batch.seed), result)
         else:
-            self._aims[order.mode].merge(result.aim)
-        self._spent[order.mode] = self._spent.get(order.mode, 0.0) + seconds
-        if order.mode != "plain":
+            self._feedbacks[batch.mode].merge(result.feedback)
+        self._spent[batch.mode] = self._spent.get(batch.mode, 0.0) + seconds
+        if batch.mode != "plain":
             result.tally.not_judged.clear()
             result.missed.clear()
-            if result.caught and order.mode == "oclgrind":
+            if result.caught and batch.mode == "oclgrind":
                 self.record.note(
                     "On Oclgrind, the launcher caught a build error, so a kernel was not checked there."
                 )
@@ -140,20 +142,22 @@ class Lane:
         new = self.record.add(result)
         self.cases += result.tally.cases
         self.charged += seconds / (1 + (NOVELTY_WEIGHT - 1) * self._novelty)
-        if order.mode == "plain":
+        if batch.mode == "plain":
             if not self.unchecked and self._spent.get("oclgrind") != math.inf:
                 # A library's kernels cannot be told apart, so they make one path.
-                library = [Anchor({}, (), (), ())] * (result.aim.launched and not result.aim.anchors)
-                self._debts.incur([*result.aim.anchors.values(), *library])
-            if self._turn == order.turn + order.cases:
+                library = [CorpusEntry({}, (), (), ())] * (
+                    result.feedback.launched and not result.feedback.corpus
+                )
+                self._debts.incur([*result.feedback.corpus.values(), *library])
+            if self._turn == batch.turn + batch.cases:
                 # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
-                self._turn = order.turn + min(result.aim.steps, order.cases)
+                self._turn = batch.turn + min(result.feedback.steps, batch.cases)
             self._novelty = 1.0 if new else self._novelty * 0.7
             hopeless = result.untestable and result.untestable >= result.missed.keys()
             self._empty = 0 if result.tally.cases or result.failure else self._empty + (4 if hopeless else 1)
             self.done |= self._empty >= MOST_EMPTY_BATCHES
 
-    def _paid(self, debt: Debt, result: Yield) -> None:
+    def _paid(self, debt: Debt, result: BatchResult) -> None:
         checked, limit = result.tally.checked_on_oclgrind, {"hang", "crash"}.intersection(result.kinds)
         if result.failure and not limit:
             self._debts.renew(debt, checked)
@@ -174,24 +178,24 @@ class Lane:
 
     def distrust(self, mode: Mode) -> None:
         """Go on with the user's own build."""
-        self.lab = dataclasses.replace(self.lab, untuned=self.lab.untuned | {mode})
+        self.executor = dataclasses.replace(self.executor, untuned=self.executor.untuned | {mode})
 
     def raise_alignment(self) -> int:
         """First to a float4's, and then to all that OpenCL promises."""
-        align = 16 if self._aims.setdefault("plain", Aim()).align < 16 else FULL_ALIGNMENT
+        align = 16 if self._feedbacks.setdefault("plain", Feedback()).align < 16 else FULL_ALIGNMENT
         for mode in ("plain", "specialised"):
-            self._aims.setdefault(mode, Aim()).align = align
+            self._feedbacks.setdefault(mode, Feedback()).align = align
         return align
 
     def limit_work(self, mode: Mode, too_much: int) -> None:
-        aim = self._aims.setdefault(mode, Aim())
-        aim.reach_limit = max(min(aim.reach_limit, too_much // 4), LEAST_REACH)
-        aim.reach = min(aim.reach, aim.reach_limit)
+        feedback = self._feedbacks.setdefault(mode, Feedback())
+        feedback.reach_limit = max(min(feedback.reach_limit, too_much // 4), LEAST_REACH)
+        feedback.reach = min(feedback.reach, feedback.reach_limit)
 
 
-def open_device(lab: Lab) -> tuple[DeviceInfo, list[str], bool]:
-    """The lab's device, remarks on how it was chosen, and whether Oclgrind is there to check on."""
+def open_device(executor: Executor) -> tuple[DeviceInfo, list[str], bool]:
+    """The executor's device, remarks on how it was chosen, and whether Oclgrind is there to check on."""
     remarks: list[str] = []
-    lab.ref.load()  # a file that pytest would skip says so here
-    info = devices.choose(lab.device, remarks.append)
+    executor.ref.load()  # a file that pytest would skip says so here
+    info = devices.choose(executor.device, remarks.append)
     return info, remarks, any(each.kind == "simulator" for each in devices.listed())

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ..errors import Untestable
 from ..findings import regression
-from ..findings.finding import Finding
 from ..findings.replay import replay
-from ..findings.signature import of_symptoms
 from ..findings.survey import survey
-from ..runtime.trial import KINDS, Outcome
+from ..model.finding import Finding
+from ..model.signature import of_symptoms
+from ..model.trial import KINDS, Outcome
 from ..strategies import UsageError
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 from .record import Record, State
 from .settings import Entrant, Settings
 
@@ -63,25 +63,25 @@ def refresh_acceptance(records: Sequence[Record]) -> None:
             finding.status = "known" if regression.is_accepted(Path(finding.regression)) else "failing"
 
 
-def recheck(lab: Lab, finding: Finding) -> tuple[str, Finding | str]:
+def recheck(executor: Executor, finding: Finding) -> tuple[str, Finding | str]:
     """The device, and the failure as it is now, or "passes", or why the case was not judged."""
     try:
-        reproducer = finding.reproducer.parsed(lab.target.space)
+        reproducer = finding.reproducer.parsed(executor.target.space)
     except UsageError as error:
-        return lab.info.label, f"{EXCLUDED}: {error}"
+        return executor.info.label, f"{EXCLUDED}: {error}"
     try:
-        result = replay(lab, reproducer)
+        result = replay(executor, reproducer)
     except (UsageError, Untestable) as error:
-        return lab.info.label, f"not judged: {error}"
+        return executor.info.label, f"not judged: {error}"
     if not isinstance(result, Finding):
-        return lab.info.label, "passes" if result.status == "judged" else f"not judged: {result.reason}"
+        return executor.info.label, "passes" if result.status == "judged" else f"not judged: {result.reason}"
     if finding.signature is None and reproducer.steady:
         # Format 1 has no signature, so the fault is taken as it shows today. No platform vouches for that.
         own = of_symptoms(Outcome("failed", result.symptoms))
         result.signature = dataclasses.replace(
-            survey(lab, reproducer.trial, own, lambda trial, outcome: False), surveyed=False
+            survey(executor, reproducer.trial, own, lambda trial, outcome: False), surveyed=False
         )
-    return lab.info.label, result
+    return executor.info.label, result
 
 
 def conclude(finding: Finding, results: Sequence[tuple[str, str, Finding | str]]) -> bool:

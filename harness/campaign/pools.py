@@ -1,17 +1,19 @@
-"""Where a campaign's tasks run. Each task takes a Lab first, and drives one worker process."""
+"""Where a campaign's tasks run. Each task takes a Executor first, and drives one worker process."""
 
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
-from ..workers.lab import Lab, close_workers
+from ..workers.executor import Executor, close_workers
 
 
 class Pool(Protocol):
     @property
     def slots(self) -> int: ...
 
-    def submit(self, slot: int, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Future[Any]: ...
+    def submit(
+        self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any
+    ) -> Future[Any]: ...
 
     def close(self) -> None: ...
 
@@ -21,10 +23,10 @@ class Inline:
 
     slots = 1
 
-    def submit(self, slot: int, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Future[Any]:
+    def submit(self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()
         try:
-            future.set_result(task(lab, *arguments))
+            future.set_result(task(executor, *arguments))
         except Exception as error:
             future.set_exception(error)
         return future
@@ -40,8 +42,8 @@ class Threads:
         self.slots = slots
         self._threads = [ThreadPoolExecutor(1) for _ in range(slots)]
 
-    def submit(self, slot: int, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Future[Any]:
-        return self._threads[slot].submit(task, lab, *arguments)
+    def submit(self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Future[Any]:
+        return self._threads[slot].submit(task, executor, *arguments)
 
     def close(self) -> None:
         for thread in self._threads:

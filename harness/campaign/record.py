@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ..findings.finding import Finding, Sighting
-from ..search.order import STOPPED_BY_KNOWN, Yield
+from ..model.finding import Finding, Sighting
+from ..search.batch import STOPPED_BY_KNOWN, BatchResult
 from ..search.tally import MOST_LABELS, Tally
 from .thinness import thinness
 
@@ -53,7 +53,7 @@ class Record:
         self.skipped = self.error = self.unchecked = self.thin = None
         self.notes, self.missed, self.untestable = [], {}, []
 
-    def add(self, result: Yield) -> int:
+    def add(self, result: BatchResult) -> int:
         """Count a batch. Gives the number of builds, kernels and classes that are new."""
         self.cases_in_last_run += result.tally.cases
         self.checked_in_last_run += result.tally.checked_on_oclgrind

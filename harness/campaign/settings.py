@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..findings.triage import SHRINK_SECONDS
 from ..targets.loading import TargetRef
-from ..workers.lab import DEFAULT_TIMEOUT
+from ..workers.executor import DEFAULT_TIMEOUT
 from .thinness import FEW_CASES
 
 # A kernel with more faults than this needs mending before more searching can help.

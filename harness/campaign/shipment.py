@@ -18,7 +18,7 @@ import distributed
 from ..errors import Untestable
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
-from ..workers.lab import Lab, close_workers
+from ..workers.executor import Executor, close_workers
 from .packing import pack
 
 _PREFIX = "kerneldiff-shipment-"
@@ -52,22 +52,24 @@ class Shipment(distributed.WorkerPlugin):
             thread.shutdown(wait=False)
         shutil.rmtree(self._folder, ignore_errors=True)
 
-    def perform(self, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Any:
+    def perform(self, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Any:
         if (version := importlib.metadata.version("kerneldiff")) != self._version:
             raise UsageError(f"A Dask worker has kerneldiff {version}, and the client has {self._version}.")
-        if place := self._places.get(lab.ref.source):
-            lab = dataclasses.replace(lab, ref=dataclasses.replace(lab.ref, source=str(self._folder / place)))
+        if place := self._places.get(executor.ref.source):
+            executor = dataclasses.replace(
+                executor, ref=dataclasses.replace(executor.ref, source=str(self._folder / place))
+            )
         thread = self._idle.get()
         try:
-            return thread.submit(task, lab, *arguments).result()
+            return thread.submit(task, executor, *arguments).result()
         finally:
             self._idle.put(thread)
 
 
-def remotely(name: str, task: Callable[..., Any], lab: Lab, *arguments: Any) -> Any:
+def remotely(name: str, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Any:
     shipment = distributed.get_worker().plugins[name]
     assert isinstance(shipment, Shipment)
     try:
-        return shipment.perform(task, lab, *arguments)
+        return shipment.perform(task, executor, *arguments)
     except (UsageError, Untestable) as error:
         return error  # raised, it would be logged as the cluster's own failure

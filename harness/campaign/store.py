@@ -14,7 +14,7 @@ import filelock
 import numpy as np
 
 from ..findings.confirmation import SHORT_HISTORY
-from ..findings.finding import Finding, Sighting
+from ..model.finding import Finding, Sighting
 from ..search.tally import Tally
 from ..strategies import UsageError
 from .record import Record, Run, State

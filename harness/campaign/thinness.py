@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from ..search.order import FAILS_AS_KNOWN
+from ..search.batch import FAILS_AS_KNOWN
 
 # For each target, unless fewer were asked for.
 FEW_CASES = 200

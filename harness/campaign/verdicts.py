@@ -3,9 +3,9 @@
 import copy
 
 from ..findings import regression
-from ..findings.finding import Finding, Reproducer, Sighting
 from ..findings.triage import Dismissed, Duplicate
-from ..runtime.trial import FULL_ALIGNMENT, KINDS, Symptom
+from ..model.finding import Finding, Reproducer, Sighting
+from ..model.trial import FULL_ALIGNMENT, KINDS, Symptom
 from .lane import Lane
 from .record import Record
 
@@ -38,7 +38,7 @@ def elusive(record: Record, sighting: Sighting) -> bool:
 def dismiss(lane: Lane, sighting: Sighting, verdict: Dismissed) -> Finding | None:
     """A finding after all, if the failure could not be brought back but has been seen before."""
     record, trial = lane.record, sighting.trial
-    case = lane.lab.target.operator.case_type(**trial.case)
+    case = lane.executor.target.operator.case_type(**trial.case)
     if verdict.why == "needs alignment":
         align = lane.raise_alignment()
         record.note(f"The kernel relies on aligned buffers, so guard pages lie up to {align} bytes away.")

@@ -16,6 +16,7 @@ from ..campaign.campaign import Campaign
 from ..campaign.pools import Pool, Threads
 from ..campaign.record import Record, State
 from ..campaign.settings import Entrant, Settings
+from ..findings import message
 from ..findings.regression import project_root
 from ..reports import text
 from ..reports.folder import write_reports
@@ -87,7 +88,7 @@ def _run(entrants: Sequence[Entrant], settings: Settings, held: store.Store, poo
 def _result(record: Record) -> list[str]:
     tally = record.tally
     if record.error or record.skipped:
-        details = [f"  {f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
+        details = [f"  {f.status}: {f.kind}, {message.shown(f.regression)}" for f in record.findings.values()]
         skipped = "could not test here" if record.skipped in record.untestable else "skipped"
         result = "could not test" if record.error else f"{skipped}: {record.skipped}"
         return [f"{record.name}: {result}", *details, *(f"  {note}" for note in record.notes)]
@@ -97,7 +98,7 @@ def _result(record: Record) -> list[str]:
     counts = (
         f"{cases}, {tally.distinct:,} distinct, {len(tally.builds)} build{'s' * (len(tally.builds) != 1)}"
     )
-    details = [f"{f.status}: {f.kind}, {text.shown(f.regression)}" for f in record.findings.values()]
+    details = [f"{f.status}: {f.kind}, {message.shown(f.regression)}" for f in record.findings.values()]
     details += [f"not yet shrunk (run again to go on): {seen.kinds[0]}" for _, seen in record.pending]
     details += [f"seen once and never again: {line}" for line in record.unconfirmed]
     lines = [
@@ -112,7 +113,7 @@ def _result(record: Record) -> list[str]:
 
 
 def _conclude(state: State, out: Path) -> None:
-    click.echo(f"\nReport: {text.shown(out.resolve() / 'report.html')}")
+    click.echo(f"\nReport: {message.shown(out.resolve() / 'report.html')}")
     if problems := state.problems():
         raise UsageError("\n".join(problems))
 
@@ -172,7 +173,7 @@ def demo(
         for finding in record.findings.values():
             times = f"found after {finding.found_after_s:.1f} s, shrunk in {finding.shrink_seconds:.1f} s"
             click.echo(
-                f"  {finding.kind}, {times}\n  {finding.described}\n  {text.shown(finding.regression)}"
+                f"  {finding.kind}, {times}\n  {finding.described}\n  {message.shown(finding.regression)}"
             )
         if not record.findings:
             click.echo(f"  NOT FOUND in {record.tally.cases:,} cases")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from ..errors import Untestable
-from ..reports.ranges import format_ranges
+from ..model.ranges import format_ranges
 from ..strategies.space import Space
 from ..targets.loading import installed_targets, resolve
 from ..workers import devices

@@ -10,8 +10,8 @@ import click
 
 from ..campaign.campaign import Campaign, Listener
 from ..campaign.record import Record
-from ..findings.finding import Finding
-from ..reports.text import failure_message
+from ..findings.message import failure_message
+from ..model.finding import Finding
 
 # Plain lines come this often at first, and then ever more seldom, so that a night's log stays short.
 FIRST_INTERVAL, LONGEST_INTERVAL = 5.0, 300.0

@@ -6,16 +6,15 @@ from pathlib import Path
 import click
 
 from ..campaign import ledger, store
-from ..findings import regression, saved
+from ..findings import message, regression, saved
 from ..findings import replay as replaying
-from ..findings.finding import Finding
-from ..reports import text
+from ..model.finding import Finding
 from ..reports.folder import write_reports
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..targets.defects import installed_defects
 from ..workers import devices
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 
 
 def replay(case: Path, target: str | None, defect: str | None, device: str | None, timeout: float) -> int:
@@ -29,9 +28,9 @@ def replay(case: Path, target: str | None, defect: str | None, device: str | Non
         if defect:
             planted = installed_defects()[defect].planted(Path(folder))
             ref = type(ref)(planted.source, ref.name)
-        result = replaying.replay(Lab(ref, device, timeout), parsed.reproducer)
+        result = replaying.replay(Executor(ref, device, timeout), parsed.reproducer)
     if isinstance(result, Finding):
-        click.echo(text.failure_message(ref.name, result))
+        click.echo(message.failure_message(ref.name, result))
         return 1
     if result.status != "judged":
         raise UsageError(f"The case was not judged: {result.reason}.")
@@ -60,7 +59,7 @@ def accept(finding: str, reason: str, out: Path) -> None:
             raise unknown("finding", finding, files)
         path = Path(files[finding])
     regression.accept(path, reason)
-    click.echo(f"{text.shown(path)} is now a strict xfail, and its finding no longer fails a run.")
+    click.echo(f"{message.shown(path)} is now a strict xfail, and its finding no longer fails a run.")
 
 
 def report(folder: Path) -> None:

@@ -5,11 +5,11 @@ import math
 import time
 from dataclasses import dataclass
 
-from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Trial
-from ..workers.lab import Lab
-from .finding import Sighting
-from .signature import Signature
-from .trier import Trier
+from ..model.finding import Sighting
+from ..model.signature import Signature
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, Trial
+from ..workers.executor import Executor
+from .predicate import Predicate
 
 # Launches that test whether a failure always comes, and how long a shy one is waited for.
 STEADY_RUNS = 12
@@ -25,7 +25,7 @@ SURENESS = 9
 @dataclass
 class Confirmed:
     trial: Trial
-    trier: Trier
+    predicate: Predicate
     rate: float = 1.0
 
     @property
@@ -37,35 +37,39 @@ class NeedsAlignment(Exception):
     """The kernel failed only on a base address that OpenCL would never give it. That is no fault."""
 
 
-def confirm(lab: Lab, sighting: Sighting, unlike: Signature | None) -> Confirmed | None:
+def confirm(executor: Executor, sighting: Sighting, unlike: Signature | None) -> Confirmed | None:
     seen = sighting.trial
-    trier = Trier(lab, frozenset(sighting.kinds), lab.timeout, fresh=True, unlike=unlike)
+    predicate = Predicate(executor, frozenset(sighting.kinds), executor.timeout, fresh=True, unlike=unlike)
     aligned = seen.but(align=FULL_ALIGNMENT)
     forms = [aligned, seen] if seen.misaligned and "out-of-bounds" in sighting.kinds else [aligned]
     if seen.mode != "plain":
         # The ordinary mode is faster, and needs nothing more to be installed.
-        forms = [*lab.placements(seen.but(mode="plain"))[::-1], *forms]
+        forms = [*executor.placements(seen.but(mode="plain"))[::-1], *forms]
     if seen.misaligned:
         forms.append(aligned.but(edge="start"))
     for trial in forms:
-        if trier.shows(trial):
-            return _steady(trial, trier)
-    if seen.misaligned and lab.info.guard_pages:
-        lab.worker(seen.mode).stop()
+        if predicate.shows(trial):
+            return _steady(trial, predicate)
+    if seen.misaligned and executor.info.guard_pages:
+        executor.worker(seen.mode).stop()
         # A kernel that only fails on its first launch, or now and then, is not owed this excuse.
         if (
-            all(trier.kinds.intersection(lab.run(seen).kinds) for _ in range(2))
-            and not lab.run(aligned).symptoms
+            all(predicate.kinds.intersection(executor.run(seen).kinds) for _ in range(2))
+            and not executor.run(aligned).symptoms
         ):
             raise NeedsAlignment
     if unlike:
         return None
     history = [trial.but(align=FULL_ALIGNMENT) for trial in sighting.history]
-    return _shy(aligned, trier) or _second_time(aligned, trier) or _after(history, aligned, trier)
+    return _shy(aligned, predicate) or _second_time(aligned, predicate) or _after(history, aligned, predicate)
 
 
-def _rate(trial: Trial, trier: Trier, runs: int) -> float:
-    warm, deadline, results = dataclasses.replace(trier, fresh=False), time.monotonic() + REPEAT_SECONDS, []
+def _rate(trial: Trial, predicate: Predicate, runs: int) -> float:
+    warm, deadline, results = (
+        dataclasses.replace(predicate, fresh=False),
+        time.monotonic() + REPEAT_SECONDS,
+        [],
+    )
     for _ in range(runs):
         results.append(warm.shows(trial))
         if time.monotonic() > deadline:
@@ -73,45 +77,47 @@ def _rate(trial: Trial, trier: Trier, runs: int) -> float:
     return sum(results) / len(results)
 
 
-def _steady(trial: Trial, trier: Trier) -> Confirmed:
+def _steady(trial: Trial, predicate: Predicate) -> Confirmed:
     """The trial has just failed in a fresh worker."""
-    warm = dataclasses.replace(trier, fresh=False)
-    if _rate(trial, trier, 1 if trier.kinds & FATAL_KINDS else STEADY_RUNS) == 1:
+    warm = dataclasses.replace(predicate, fresh=False)
+    if _rate(trial, predicate, 1 if predicate.kinds & FATAL_KINDS else STEADY_RUNS) == 1:
         return Confirmed(trial, warm)
-    rate = _rate(trial, trier, MOST_RUNS // 4)
-    if not rate and trier.shows(trial):
-        return Confirmed(trial, trier)  # only the first launch in a process fails
-    return _flaky(trial, trier, rate or 4 / MOST_RUNS)
+    rate = _rate(trial, predicate, MOST_RUNS // 4)
+    if not rate and predicate.shows(trial):
+        return Confirmed(trial, predicate)  # only the first launch in a process fails
+    return _flaky(trial, predicate, rate or 4 / MOST_RUNS)
 
 
-def _shy(trial: Trial, trier: Trier) -> Confirmed | None:
-    rate = _rate(trial, trier, MOST_RUNS)
-    return _flaky(trial, trier, rate) if rate else None
+def _shy(trial: Trial, predicate: Predicate) -> Confirmed | None:
+    rate = _rate(trial, predicate, MOST_RUNS)
+    return _flaky(trial, predicate, rate) if rate else None
 
 
-def _flaky(trial: Trial, trier: Trier, rate: float) -> Confirmed:
+def _flaky(trial: Trial, predicate: Predicate, rate: float) -> Confirmed:
     # The run that passed counts too.
     rate = min(rate, 0.99)
-    return Confirmed(trial, dataclasses.replace(trier, fresh=False, attempts=math.ceil(4 / rate)), rate)
+    return Confirmed(trial, dataclasses.replace(predicate, fresh=False, attempts=math.ceil(4 / rate)), rate)
 
 
-def _second_time(trial: Trial, trier: Trier) -> Confirmed | None:
+def _second_time(trial: Trial, predicate: Predicate) -> Confirmed | None:
     """A library may take another path once it has seen a shape."""
-    twice = dataclasses.replace(trier, twice=True)
+    twice = dataclasses.replace(predicate, twice=True)
     return Confirmed(trial, dataclasses.replace(twice, fresh=False)) if twice.shows(trial) else None
 
 
-def _after(history: list[Trial], trial: Trial, trier: Trier) -> Confirmed | None:
+def _after(history: list[Trial], trial: Trial, predicate: Predicate) -> Confirmed | None:
     """The fewest earlier launches that bring the failure back."""
 
     def enough(before: list[Trial]) -> bool:
-        return dataclasses.replace(trier, before=before).shows(trial)
+        return dataclasses.replace(predicate, before=before).shows(trial)
 
     deadline = time.monotonic() + HISTORY_SECONDS
     tails = [history[-1:], history[-SHORT_HISTORY:]]
     if len(history) > SHORT_HISTORY:
         # A counter or a leak needs so many launches, of any case.
-        cheapest = min(history, key=lambda each: trier.lab.target.operator.case_type(**each.case).work())
+        cheapest = min(
+            history, key=lambda each: predicate.executor.target.operator.case_type(**each.case).work()
+        )
         tails += [[cheapest] * len(history), history]
     before = next((tail for tail in tails if tail and enough(tail)), None)
     if before is None:
@@ -122,4 +128,4 @@ def _after(history: list[Trial], trial: Trial, trier: Trier) -> Confirmed | None
         parts = (before[:start] + before[start + size :] for start in starts)
         shorter = next((p for p in parts if p and time.monotonic() < deadline and enough(p)), None)
         before, size = (shorter, min(size, len(shorter) // 2)) if shorter else (before, size // 2)
-    return Confirmed(trial, dataclasses.replace(trier, before=before))
+    return Confirmed(trial, dataclasses.replace(predicate, before=before))

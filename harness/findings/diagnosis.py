@@ -4,28 +4,28 @@ import dataclasses
 import time
 from collections.abc import Sequence
 
-from ..runtime.trial import FATAL_KINDS, KINDS, Conditions, Outcome, Symptom, Trial
+from ..model.finding import Finding
+from ..model.regions import Known
+from ..model.signature import of_symptoms
+from ..model.trial import FATAL_KINDS, KINDS, Conditions, Outcome, Symptom, Trial
 from ..workers import devices
-from ..workers.lab import Lab
+from ..workers.executor import Executor
 from .explanation import Explanation
-from .finding import Finding
-from .regions import Known
-from .signature import of_symptoms
+from .predicate import Predicate
 from .survey import survey
-from .trier import Trier
 
 EXPLAIN_SECONDS = 5.0
 # Oclgrind is asked for the source line of cases up to this much work.
 CHECKABLE_WORK = 1 << 20
 
 
-def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) -> Finding:
+def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budget: float) -> Finding:
     """A copy of the finding, with what it depends on, the cases that it covers and its source lines."""
     started, inquiry = time.monotonic(), finding.inquiry
     assert inquiry
-    reproducer = finding.reproducer.parsed(lab.target.space)
-    trier = Trier(
-        lab,
+    reproducer = finding.reproducer.parsed(executor.target.space)
+    predicate = Predicate(
+        executor,
         frozenset(inquiry.kinds),
         inquiry.timeout,
         deadline=started + min(EXPLAIN_SECONDS, budget),
@@ -35,12 +35,12 @@ def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) 
         attempts=inquiry.attempts,
         others=[other for other in known if other.id != finding.id],
     )
-    explanation = Explanation(lab.target, reproducer.trial, trier)
+    explanation = Explanation(executor.target, reproducer.trial, predicate)
     regions = explanation.regions(rare=inquiry.rare_values)
-    checked = on_oclgrind(lab, reproducer.trial, finding.kind, finding.notes)
+    checked = on_oclgrind(executor, reproducer.trial, finding.kind, finding.notes)
     kinds, signature = {*finding.kinds, *(symptom.kind for symptom in checked)}, finding.signature
     if signature:
-        signature = survey(lab, reproducer.trial, signature, trier.belongs_to_others)
+        signature = survey(executor, reproducer.trial, signature, predicate.belongs_to_others)
         signature |= of_symptoms(Outcome("judged", checked))
         kinds |= signature.marks.keys()
     return dataclasses.replace(
@@ -55,15 +55,19 @@ def diagnose(lab: Lab, finding: Finding, known: Sequence[Known], budget: float) 
     )
 
 
-def on_oclgrind(lab: Lab, trial: Trial, kind: str, notes: Sequence[str]) -> list[Symptom]:
+def on_oclgrind(executor: Executor, trial: Trial, kind: str, notes: Sequence[str]) -> list[Symptom]:
     """Oclgrind names the line of an invalid access or a race behind what another device showed."""
     # On a GPU, a wild access fails the launch.
-    may_be_stray = kind == "crash" or (kind, lab.info.kind) == ("launch-error", "gpu")
-    if trial.mode == "oclgrind" or lab.info.kind == "simulator" or (kind in FATAL_KINDS and not may_be_stray):
+    may_be_stray = kind == "crash" or (kind, executor.info.kind) == ("launch-error", "gpu")
+    if (
+        trial.mode == "oclgrind"
+        or executor.info.kind == "simulator"
+        or (kind in FATAL_KINDS and not may_be_stray)
+    ):
         return []
-    cheap = lab.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
+    cheap = executor.target.operator.case_type(**trial.case).work() <= CHECKABLE_WORK
     raw = any(note.startswith("Built ") for note in notes) or may_be_stray
-    if not (cheap and raw and lab.target.tensors != "numpy" and devices.checker()):
+    if not (cheap and raw and executor.target.tensors != "numpy" and devices.checker()):
         return []
-    conditions = Conditions(min(lab.timeout, 3.0), detail=True, warm_up=3.0)
-    return lab.faithful.run(dataclasses.replace(trial, mode="oclgrind"), conditions).symptoms
+    conditions = Conditions(min(executor.timeout, 3.0), detail=True, warm_up=3.0)
+    return executor.faithful.run(dataclasses.replace(trial, mode="oclgrind"), conditions).symptoms

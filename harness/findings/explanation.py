@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from ..reports.ranges import format_ranges
-from ..runtime.trial import VALUE_KINDS, Trial
+from ..model.ranges import format_ranges
+from ..model.regions import Region
+from ..model.trial import VALUE_KINDS, Trial
 from ..strategies.plan import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
-from .regions import Region
-from .trier import Answer, OutOfTime, Trier
+from .predicate import Answer, OutOfTime, Predicate
 
 # Variations that need a build. Without one, a variation takes about a millisecond.
 MOST_BUILDS = 16
@@ -29,8 +29,8 @@ def raised_fields(space: Space, case: Fields) -> dict[str, int]:
 
 
 class Explanation:
-    def __init__(self, target: Target, trial: Trial, trier: Trier):
-        self._target, self._space, self._trial, self._trier = target, target.space, trial, trier
+    def __init__(self, target: Target, trial: Trial, predicate: Predicate):
+        self._target, self._space, self._trial, self._predicate = target, target.space, trial, predicate
         # For each field, whether each value that was tried failed. "values" and "spacing" are the recipe's.
         self._fields: dict[str, dict[Any, bool]] = {n: {trial.case[n]: True} for n in self._space.free}
         self._styles = {trial.values: True}
@@ -42,10 +42,10 @@ class Explanation:
             self._explore()
 
     def _ask(self, trial: Trial) -> Answer:
-        answer = self._trier.ask(trial, build=False)
+        answer = self._predicate.ask(trial, build=False)
         if answer == "needs a build" and self._builds > 0:
             self._builds -= 1
-            answer = self._trier.ask(trial)
+            answer = self._predicate.ask(trial)
         return answer
 
     def _explore(self) -> None:
@@ -62,7 +62,7 @@ class Explanation:
                     self._images.append(image)
             for name, value in [*first[:16], *second[:16], *first[16:], *second[16:]]:
                 self._vary(name, value)
-            for style in self._target.styles if "build-error" not in self._trier.kinds else ():
+            for style in self._target.styles if "build-error" not in self._predicate.kinds else ():
                 if (answer := self._ask(trial.but(values=style))) == "passes" or isinstance(answer, Trial):
                     self._styles[style] = answer != "passes"
 
@@ -88,7 +88,7 @@ class Explanation:
             return
         answers = []
         # An option such as a clamp can hide a wrong sum of these values, and show one of smaller values.
-        masked = name not in self._space.plan.sizes and self._trier.kinds & VALUE_KINDS
+        masked = name not in self._space.plan.sizes and self._predicate.kinds & VALUE_KINDS
         styles = [self._trial.values, *(s for s in SMALLER_STYLES if masked and s in self._target.styles)]
         for fields, style in itertools.product(self._forms(name, value), styles):
             if self._target.operator.case_type(**fields).work() <= self._most_work:

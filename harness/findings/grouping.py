@@ -10,16 +10,16 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..runtime.trial import FATAL_KINDS, Outcome, Trial
+from ..model.regions import Known, Region, joint_signature
+from ..model.signature import POISONED, Signature
+from ..model.trial import FATAL_KINDS, Outcome, Trial
 from ..strategies.plan import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
 from .explanation import raised_fields
-from .regions import Known, Region, joint_signature
+from .predicate import OutOfTime, Predicate
 from .shrinker import traded
-from .signature import POISONED, Signature
 from .survey import neighbours, writes_astray
-from .trier import OutOfTime, Trier
 
 # Below this many elements, two cases of about the same size are no sign of an index that overflows.
 OVERFLOW_ELEMENTS = 128
@@ -31,7 +31,7 @@ def duplicate_of(
     outcome: Outcome,
     seen: Signature,
     known: Sequence[Known],
-    trier: Trier,
+    predicate: Predicate,
     *,
     rare: bool,
 ) -> tuple[Known, Region] | None:
@@ -40,7 +40,7 @@ def duplicate_of(
     for finding in known:
         if _same_lines(seen, finding):
             return finding, Region(at_least=own, needs_spacing=bool(trial.spacing))
-        if not _compatible(outcome, finding) or not same_fault(target, trial, seen, [finding], trier):
+        if not _compatible(outcome, finding) or not same_fault(target, trial, seen, [finding], predicate):
             continue
         first = finding.regions[0] if finding.regions else Region()
         # What the finding was seen not to depend on still holds, except where this case says otherwise.
@@ -58,12 +58,14 @@ def duplicate_of(
         swapped = finding.kinds == set(outcome.kinds) and _swapped_axes(target, trial, finding)
         if swapped or _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
             return finding, dataclasses.replace(region, passing_styles=styles)
-        if elements := _same_overflow(target, trial, finding, trier):
+        if elements := _same_overflow(target, trial, finding, predicate):
             return finding, dataclasses.replace(region, at_least={}, elements=elements)
     return None
 
 
-def same_fault(target: Target, trial: Trial, seen: Signature, known: Sequence[Known], trier: Trier) -> bool:
+def same_fault(
+    target: Target, trial: Trial, seen: Signature, known: Sequence[Known], predicate: Predicate
+) -> bool:
     """Whether the findings explain a minimal case, though it may show in a way that they were not seen to."""
     usual = joint_signature(known)
     if usual is None or not usual.misses(seen):
@@ -86,7 +88,7 @@ def same_fault(target: Target, trial: Trial, seen: Signature, known: Sequence[Kn
     far = [name for name, value in raised_fields(space, case).items() if value > _next_to(space, name, known)]
     if "build-error" in seen.marks and usual.platform == seen.platform:
         return _same_errors(seen.marks["build-error"], usual.marks.get("build-error", []), near=not far)
-    return not any(_starts_at(target, trial, name, usual, trier) for name in far)
+    return not any(_starts_at(target, trial, name, usual, predicate) for name in far)
 
 
 def _next_to(space: Space, name: str, known: Sequence[Known]) -> int:
@@ -97,14 +99,14 @@ def _next_to(space: Space, name: str, known: Sequence[Known]) -> int:
     return int(values[min(bisect_right(values, max(needs)), len(values) - 1)])
 
 
-def _starts_at(target: Target, trial: Trial, name: str, usual: Signature, trier: Trier) -> bool:
+def _starts_at(target: Target, trial: Trial, name: str, usual: Signature, predicate: Predicate) -> bool:
     """A second fault sets in at once. The same fault grows with the size."""
     values = target.space.domains[name].values or ()
     fields = target.space.changed(trial.case, {name: values[bisect_left(values, trial.case[name]) - 1]})
     if fields is None:
         return True
     lower = trial.but(case=fields)
-    return not usual.misses(trier.portrait(lower, trier.run(lower)), slack=False)
+    return not usual.misses(predicate.portrait(lower, predicate.run(lower)), slack=False)
 
 
 def _same_lines(seen: Signature, finding: Known) -> bool:
@@ -173,7 +175,7 @@ def _swapped_axes(target: Target, trial: Trial, finding: Known) -> bool:
     return own == needs(finding.trial.case) and any(name in mirror.values() for name, _ in own)
 
 
-def _same_overflow(target: Target, trial: Trial, finding: Known, trier: Trier) -> int:
+def _same_overflow(target: Target, trial: Trial, finding: Known, predicate: Predicate) -> int:
     """If the case halfway between the two fails too, a product of fields is to blame. Gives its size."""
     space, theirs = target.space, finding.trial.case
     sizes = [target.operator.case_type(**case).elements() for case in (trial.case, theirs)]
@@ -183,7 +185,7 @@ def _same_overflow(target: Target, trial: Trial, finding: Known, trier: Trier) -
     between = {n: min(v, max(trial.case[n], theirs[n])) for n, v in between.items()}
     with suppress(OutOfTime):
         if (fields := space.near(trial.case | between)) and isinstance(
-            trier.ask(trial.but(case=fields)), Trial
+            predicate.ask(trial.but(case=fields)), Trial
         ):
             return min(sizes)
     return 0

@@ -18,15 +18,15 @@ import numpy as np
 
 from ..errors import Untestable
 from ..files import write_whole
+from ..model.finding import Finding, Reproducer
+from ..model.regions import Region
+from ..model.trial import Trial, make_inputs
 from ..oracles.bounds import storing
 from ..oracles.dtypes import Array
-from ..runtime.trial import Trial, make_inputs
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..targets.target import Target
 from . import saved
-from .finding import Finding, Reproducer
-from .regions import Region
 
 # Inputs up to this many elements are written out as numbers. Larger ones come from the recipe.
 MOST_NUMBERS = 256

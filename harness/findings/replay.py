@@ -7,12 +7,12 @@ from typing import Any
 
 from ..durations import parse_duration
 from ..errors import KernelFailure, Untestable
-from ..reports.text import failure_message
-from ..runtime.trial import Outcome
+from ..model.finding import Finding, Reproducer
+from ..model.trial import Outcome
 from ..strategies import UsageError
-from ..workers.lab import DEFAULT_TIMEOUT, Lab
+from ..workers.executor import DEFAULT_TIMEOUT, Executor
 from . import saved
-from .finding import Finding, Reproducer
+from .message import failure_message
 
 # The pytest plugin puts its --kerneldiff-timeout here.
 TIMEOUT_VARIABLE = "KERNELDIFF_TIMEOUT"
@@ -20,14 +20,16 @@ TIMEOUT_VARIABLE = "KERNELDIFF_TIMEOUT"
 DECLINED = "this regression protects nothing, as its case was not judged"
 
 
-def replay(lab: Lab, reproducer: Reproducer) -> Finding | Outcome:
+def replay(executor: Executor, reproducer: Reproducer) -> Finding | Outcome:
     """A finding if the case fails on the user's own build. Otherwise the outcome, which may not be judged."""
-    outcome = lab.faithful.examine(reproducer.trial, reproducer.before, reproducer.repeats)
+    outcome = executor.faithful.examine(reproducer.trial, reproducer.before, reproducer.repeats)
     if not outcome.symptoms:
         return outcome
-    described = lab.target.operator.case_type(**reproducer.trial.case).describe()
+    described = executor.target.operator.case_type(**reproducer.trial.case).describe()
     kinds = outcome.kinds
-    return Finding(kinds[0], kinds, reproducer, described, lab.info.label, outcome.symptoms, outcome.notes)
+    return Finding(
+        kinds[0], kinds, reproducer, described, executor.info.label, outcome.symptoms, outcome.notes
+    )
 
 
 def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
@@ -38,8 +40,10 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
     try:
         timeout = _timeout()
         case = saved.parse(regression, Path(file))
-        result = replay(lab := Lab(case.ref, timeout=timeout).faithful, case.reproducer)
-        xfail = lab.worker().call("xfail") if isinstance(result, Finding) and case.ref.invocation else None
+        result = replay(executor := Executor(case.ref, timeout=timeout).faithful, case.reproducer)
+        xfail = (
+            executor.worker().call("xfail") if isinstance(result, Finding) and case.ref.invocation else None
+        )
     except UsageError as error:
         raise error.with_traceback(None) from None  # the message says it all
     except Untestable as reason:

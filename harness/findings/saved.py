@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..model.finding import Reproducer
+from ..model.regions import Region
+from ..model.signature import Signature
+from ..model.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..oracles.case import shown
-from ..runtime.trial import FULL_ALIGNMENT, KINDS, Trial
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..strategies.space import Space
 from ..strategies.values import SPECIAL_STYLES, STYLES
 from ..targets.loading import TargetRef, resolve
-from .finding import Reproducer
 from .reading import MAX_BEFORE
 from .reading import read as read
-from .regions import Region
-from .signature import Signature
 
 FORMAT = 2
 MOST_REPEATS = 100_000

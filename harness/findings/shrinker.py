@@ -13,12 +13,12 @@ from typing import Any, Protocol, TypeGuard
 import hypothesis
 from hypothesis import strategies as st
 
-from ..runtime.trial import Trial
+from ..model.trial import Trial
 from ..strategies.drawing import quiet_settings
 from ..strategies.plan import Fields
 from ..strategies.where import exchanged
 from ..targets.target import Target
-from .trier import Answer, OutOfTime
+from .predicate import Answer, OutOfTime
 
 # Every lower value is tried for a field with this many below it. Larger ones get a ladder and bisection.
 EXHAUSTIVE = 24

@@ -4,12 +4,13 @@ import dataclasses
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
-from ..runtime.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..model.signature import Signature
+from ..model.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..search.novelty import portray
 from ..strategies import UsageError
 from ..strategies.plan import Fields
 from ..strategies.space import Space
-from ..workers.lab import Lab
-from .signature import Signature, portray
+from ..workers.executor import Executor
 
 # Neighbours cost no more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 21
@@ -43,11 +44,13 @@ def _stretched(space: Space, case: Fields) -> Iterator[Fields]:
                     yield fields
 
 
-def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Outcome], bool]) -> Signature:
+def survey(
+    executor: Executor, trial: Trial, own: Signature, foreign: Callable[[Trial, Outcome], bool]
+) -> Signature:
     """Add to `own`, the minimal case's signature. A `foreign` failure is another finding's."""
     if not FATAL_KINDS.isdisjoint(own.marks):
         return own  # each neighbour would cost a build or a worker
-    target, space, builds, own_kinds = lab.target, lab.target.space, MOST_BUILDS, list(own.marks)
+    target, space, builds, own_kinds = executor.target, executor.target.space, MOST_BUILDS, list(own.marks)
     most = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
 
     def look(fields: Fields) -> Signature | None:
@@ -56,10 +59,10 @@ def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Out
         if target.operator.case_type(**fields).work() > most:
             return None
         with suppress(UsageError):
-            for placed in lab.placements(other):
-                result = lab.observe(placed, Conditions(min(lab.timeout, 2.0), "cached"))
+            for placed in executor.placements(other):
+                result = executor.observe(placed, Conditions(min(executor.timeout, 2.0), "cached"))
                 if result.status == "deferred" and builds:
-                    builds, result = builds - 1, lab.observe(placed)
+                    builds, result = builds - 1, executor.observe(placed)
                 if result.status == "deferred":
                     return None
                 if FATAL_KINDS.intersection(result.kinds):
@@ -67,7 +70,7 @@ def survey(lab: Lab, trial: Trial, own: Signature, foreign: Callable[[Trial, Out
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
         unrelated = writes_astray(outcome, own_kinds) or foreign(other, outcome)
-        return Signature() if unrelated else portray(target, other, outcome, lab.run)
+        return Signature() if unrelated else portray(target, other, outcome, executor.run)
 
     near = [
         look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))

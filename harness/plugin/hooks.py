@@ -147,8 +147,8 @@ def pytest_runtest_teardown(item: pytest.Item, nextitem: pytest.Item | None) -> 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionfinish(session: pytest.Session) -> None:
     """Fixtures in workers are torn down before a conftest takes away what they rest on."""
-    if lab := sys.modules.get("kerneldiff.workers.lab"):
-        lab.close_workers()
+    if executor := sys.modules.get("kerneldiff.workers.executor"):
+        executor.close_workers()
     if not session.exitstatus and (searches := session.config.stash[_searches_key]):
         from .totals import recurring
 

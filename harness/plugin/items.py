@@ -13,16 +13,17 @@ from ..campaign.settings import Entrant, Settings
 from ..campaign.store import Store
 from ..campaign.thinness import FEW_CASES
 from ..errors import KernelFailure, Untestable
+from ..findings.message import failure_message
 from ..findings.regression import project_root
-from ..reports.text import coverage, failure_message
-from ..search.order import STOPPED_BY_KNOWN
+from ..reports.text import coverage
+from ..search.batch import STOPPED_BY_KNOWN
 from ..strategies import UsageError
 from ..targets.catalogue import ExpectedFailure
 from ..targets.collection import Holder, Variant
 from ..targets.loading import TargetRef
 from ..targets.outer_run import OuterRun
 from ..workers import devices
-from ..workers.lab import DEFAULT_TIMEOUT, Lab, close_workers
+from ..workers.executor import DEFAULT_TIMEOUT, Executor, close_workers
 from ..workers.worker import TeardownWarning
 from .hooks import DEFAULT_CASES, runs, seed_key
 
@@ -85,13 +86,13 @@ class Search(pytest.Item):
         """Start the worker now, so that a fixture's skip or error is this phase's, as in any test."""
         if not self._ref.invocation or self.config.getoption("setuponly", False):
             return
-        lab = Lab(self._ref)
+        executor = Executor(self._ref)
         try:
             devices.choose()
         except UsageError:
             return  # the search reports it
         try:
-            xfail = lab.worker().call("xfail")
+            xfail = executor.worker().call("xfail")
         except ExpectedFailure as reason:
             pytest.xfail(str(reason).removeprefix("xfail: "))
         except Untestable as reason:

@@ -7,6 +7,7 @@ import jinja2
 
 from ..campaign.record import State
 from ..files import write_whole
+from ..findings import message
 from ..strategies import UsageError
 from . import junit, summary, text
 
@@ -20,7 +21,7 @@ def _page(state: State) -> str:
     records = summary.in_order(state)
     findings = [(record, finding) for record in records for finding in record.findings.values()]
     findings.sort(key=lambda pair: ("failing", "known", "fixed").index(pair[1].status))
-    return template.render(state=state, records=records, findings=findings, text=text)
+    return template.render(state=state, records=records, findings=findings, text=text, message=message)
 
 
 def write_reports(state: State, folder: Path) -> None:

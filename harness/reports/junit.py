@@ -4,7 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from ..campaign.record import State
-from .text import failure_message
+from ..findings.message import failure_message
 
 _NOT_XML = re.compile("[^\t\n\r -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -4,8 +4,9 @@ import json
 from typing import Any
 
 from ..campaign.record import Record, State
-from ..findings.finding import Finding
-from .text import failure_message, never_varied
+from ..findings.message import failure_message
+from ..model.finding import Finding
+from .text import never_varied
 
 FORMAT = 1
 

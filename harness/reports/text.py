@@ -1,61 +1,9 @@
 """Findings and coverage for a terminal."""
 
-import os
-import shlex
-import textwrap
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable
 
 from ..campaign.record import Record
-from ..findings.finding import Finding
 from ..search.tally import Tally
-
-
-def shown(path: str | Path) -> str:
-    """Relative to the working directory, if it lies below it."""
-    return os.path.relpath(path) if Path(path).is_relative_to(Path.cwd()) else str(path)
-
-
-def replay_command(finding: Finding, defect: str = "") -> str:
-    words = ["kerneldiff", "replay", shown(finding.regression), *(["--defect", defect] if defect else [])]
-    return shlex.join(words)
-
-
-def circumstances(finding: Finding) -> Iterator[str]:
-    """What a reader should know beyond the case itself."""
-    trial, before = finding.reproducer.trial, finding.reproducer.before
-    if not finding.rate:
-        yield "The search met it twice. It did not come back on demand, so its regression test may pass."
-    elif finding.rate < 1:
-        yield f"It comes and goes: it failed in {finding.rate:.0%} of its runs."
-    if before:
-        when = "fails only" if finding.rate else "came"
-        yield f"It {when} after {len(before):,} earlier launch{'es' * (len(before) > 1)}, kept with the case."
-    if trial.mode == "oclgrind":
-        yield "Oclgrind found it, as a checker. It does not show on the device below."
-    if trial.mode == "specialised":
-        yield "It shows only when PoCL specialises the kernel for its local size, or uses several threads."
-    if not finding.shrunk:
-        yield "Shrinking did not finish, so a smaller case may exist."
-
-
-def failure_message(name: str, finding: Finding, defect: str = "") -> str:
-    trial = finding.reproducer.trial
-    lines = [f"Case: {finding.described}", f"Values: {trial.values}", *circumstances(finding)]
-    lines += [symptom.text for symptom in finding.symptoms]
-    if finding.explanation:
-        lines.append("One change at a time (with a longer input where the window needs it):")
-        lines += [f"  {line}" for line in finding.explanation]
-    lines += [f"Device: {finding.device}", *finding.notes]
-    lines += [
-        f"On {device}: {result}" for device, result in finding.devices.items() if len(finding.devices) > 1
-    ]
-    if finding.seed is not None:
-        lines.append(f"Seed: {finding.seed}")
-    if finding.regression:
-        lines += [f"Regression: {shown(finding.regression)}", f"Replay: {replay_command(finding, defect)}"]
-    status = f" ({finding.status})" * (finding.status != "failing")
-    return f"{name}: {finding.kind}{status}\n" + textwrap.indent("\n".join(lines), "  ")
 
 
 def checked(record: Record) -> str:

@@ -16,18 +16,18 @@ import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..errors import LaunchError, Untestable
+from ..model.info import DeviceInfo
+from ..model.trial import Conditions, Trial, Variant
 from ..oracles.dtypes import Array
 from ..targets.storage import DENSE, Storage
-from ..workers.journal import Journal
 from . import faults
 from .features import NON_UNIFORM, reason
-from .info import DeviceInfo
+from .journal import Journal
 from .local_memory import ASSUMED_BYTES, LocalPoison
 from .memory import Memory
 from .programs import BuildError, Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
 from .tensor import Role, Tensor
-from .trial import Conditions, Trial, Variant
 
 BUILD_TIMEOUT = 300.0
 # A driver may compile inside a first launch. Where that cannot be told from a running kernel, the launch gets

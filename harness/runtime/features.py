@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import pyopencl as cl
 
 from ..errors import NO_HALF
+from ..model.info import DeviceInfo
 from .diagnostics import Diagnostic
-from .info import DeviceInfo
 
 HALF, DOUBLE, SUB_GROUPS, IMAGES = "cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups", "__IMAGE_SUPPORT__"
 GENERIC, INTEGER_DOT = "__opencl_c_generic_address_space", "cl_khr_integer_dot_product"

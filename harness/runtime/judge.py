@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..model.ranges import format_ranges
+from ..model.trial import Damage, Symptom
 from ..oracles import Expected, TensorSpec
 from ..oracles.dtypes import Array
-from ..reports.ranges import format_ranges
-from .trial import Damage, Symptom
 
 AXIS_NAMES = {"N": "batch", "H": "row", "W": "column", "C": "channel", "O": "kernel", "I": "channel"}
 AXIS_NAMES |= {"E": "tile element", "T": "tile"}

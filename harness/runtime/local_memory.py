@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
-from .info import DeviceInfo
+from ..model.info import DeviceInfo
+from ..model.trial import Trial
 from .programs import Programs, Request
-from .trial import Trial
 
 # By a trial's edge, as for tensors: NaN or a huge number, in both f32 and f16.
 BITS = {"end": 0x7FFF7FFF, "start": 0x7BEF7BEF}

@@ -7,9 +7,9 @@ import numpy as np
 import pyopencl as cl
 
 from ..errors import Unsupported
+from ..model.trial import Trial
 from ..oracles.dtypes import Array
 from .guards import Arena, Hit
-from .trial import Trial
 
 # The least margin, in bytes, on a side that has no guard page. A multiple of any device's base alignment.
 MARGIN = 1024

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import Unsupported
+from ..model.trial import Symptom
 from .sources import read
-from .trial import Symptom
 
 # An address holds the number of its buffer above this many bits of offset.
 OFFSET_BITS = 48

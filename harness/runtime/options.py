@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from .info import DeviceInfo
+from ..model.info import DeviceInfo
 
 # Variables that add options to every build, by a word in the name of the platform that reads them.
 _OPTION_VARIABLES = {

@@ -11,9 +11,9 @@ import numpy as np
 import pyopencl as cl
 
 from ..errors import Unsupported
+from ..model.info import DeviceInfo
 from ..strategies import UsageError
 from .guards import Arena
-from .info import DeviceInfo
 from .programs import BuildError, Programs, Request
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import pyopencl as cl
 
 from ..errors import Untestable
+from ..model.info import DeviceInfo
 from . import diagnostics, evidence, options, simulated
 from .aliases import no_working_directory
 from .binaries import Binaries
 from .features import Features
-from .info import DeviceInfo
 from .sources import Source, prepare
 
 # Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.

@@ -11,6 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from ..errors import CANNOT_CHECK, NO_HALF, LaunchError, TargetError, Unsupported, Untestable, is_skip
+from ..model.trial import Conditions, Outcome, Symptom, Trial, make_inputs
 from ..oracles import Case, Expected, TensorSpec
 from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
@@ -24,7 +25,6 @@ from .memory import CopiedBlock
 from .probe import kernel_of
 from .programs import BuildError, Deferred
 from .tensor import Tensor
-from .trial import Conditions, Outcome, Symptom, Trial, make_inputs
 
 # How often a target that configures once, by returning a function, is run.
 CONFIGURED_RUNS = 3

@@ -7,12 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import Unsupported, Untestable
+from ..model.trial import Symptom, Trial
 from ..oracles.dtypes import Array
 from ..strategies import UsageError
 from ..targets.storage import Storage
 from .arrangement import arrange, axis_number
 from .memory import Memory
-from .trial import Symptom, Trial
 
 Role = Literal["input", "output", "scratch"]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from ..model.trial import Outcome
 from ..oracles import Case
 from ..runtime.runner import ORACLE_TIMEOUT
-from ..runtime.trial import Outcome
 from ..strategies.lengths import one_of
-from .batch import Batch
+from .fuzzer import Fuzzer
 
 # An interpreter is slow, so most cases get little work. A few have room for several tiles.
 WORK = (1 << 12, 1 << 13, 1 << 11, 1 << 14, 1 << 12, 1 << 13, 1 << 12, 1 << 16)
@@ -22,17 +22,17 @@ MOST_WORK = 1 << 22
 DRAWS_A_CASE = 8
 
 
-class Audit(Batch):
+class Audit(Fuzzer):
     def _search(self) -> None:
-        order, tally = self._order, self._result.tally
-        self._built = frozenset(key for path in order.paths for key in path.builds)
+        batch, tally = self._batch, self._result.tally
+        self._built = frozenset(key for path in batch.paths for key in path.builds)
         # A launcher may choose another build on this device, so a path's own case may build what it needs.
-        smallest = [self._space.operator.case_type(**path.smallest) for path in order.paths if path.smallest]
+        smallest = [self._space.operator.case_type(**path.smallest) for path in batch.paths if path.smallest]
         if smallest and (case := min(smallest, key=lambda case: case.work())).work() <= MOST_WORK:
             items = self._run_on_path(case).work_items
-            if order.stretch and items:
+            if batch.stretch and items:
                 self._stretch(case, items)
-        owed = order.cases + max(tally.checked_on_oclgrind - 1, 0)
+        owed = batch.cases + max(tally.checked_on_oclgrind - 1, 0)
         for case in self._cases(smallest):
             if tally.checked_on_oclgrind >= owed or self._result.bloated:
                 return
@@ -66,15 +66,15 @@ class Audit(Batch):
                 self._run_on_path(longest)
 
     def _cases(self, smallest: list[Case]) -> Iterator[Case]:
-        order, space, axes = self._order, self._space, self._axes
+        batch, space, axes = self._batch, self._space, self._axes
         most = min(max(*WORK, *(4 * case.work() for case in smallest)), MOST_WORK)
-        for number, drawn in enumerate(self._draws(DRAWS_A_CASE * order.cases)):
+        for number, drawn in enumerate(self._draws(DRAWS_A_CASE * batch.cases)):
             self._journal.enter("choosing a case", ORACLE_TIMEOUT)
-            pins = dict(one_of(self._rng, order.paths).pins)
+            pins = dict(one_of(self._rng, batch.paths).pins)
             if axes and number % 2:
                 turn, axis = divmod(number // 2, len(axes))
-                turn += order.turn * (turn > 0)
+                turn += batch.turn * (turn > 0)
                 pins[axes[axis]] = space.domains[axes[axis]].nearest(LENGTHS[turn % len(LENGTHS)])
-            self._aim.reach = WORK[(number + number // len(WORK)) % len(WORK)]
+            self._feedback.reach = WORK[(number + number // len(WORK)) % len(WORK)]
             if (fresh := self._draw(0, drawn, pins)) and fresh.work() <= most:
                 yield fresh

@@ -10,8 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..model.info import DeviceInfo
 from ..runtime import faults
-from ..runtime.info import DeviceInfo
 from ..strategies import UsageError
 from .worker import Lost, Worker
 

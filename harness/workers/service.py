@@ -13,19 +13,19 @@ import numpy as np
 import pyopencl as cl
 
 from ..errors import Untestable
+from ..model.info import DeviceInfo
+from ..model.trial import Conditions, Outcome, Trial
 from ..runtime import probe
 from ..runtime.device import Driver
-from ..runtime.info import DeviceInfo
+from ..runtime.journal import Journal
 from ..runtime.runner import Runner
-from ..runtime.trial import Conditions, Outcome, Trial
 from ..search.audit import Audit
-from ..search.batch import Batch
-from ..search.order import Order, Yield
+from ..search.batch import Batch, BatchResult
+from ..search.fuzzer import Fuzzer
 from ..strategies import UsageError
 from ..targets.catalogue import Invocation
 from ..targets.loading import TargetRef, load_plainly
 from ..targets.target import Target
-from .journal import Journal
 
 # Drivers do not give back all the memory of a program, so a worker retires after this many builds.
 MOST_BUILDS = 400
@@ -69,8 +69,8 @@ class Service:
     def run(self, target: TargetRef, trial: Trial, conditions: Conditions) -> Outcome:
         return self._runner.run(self._target(target), trial, conditions)
 
-    def search(self, target: TargetRef, order: Order) -> Yield:
-        result = (Audit if order.paths else Batch)(self._runner, self._target(target), order).perform()
+    def search(self, target: TargetRef, batch: Batch) -> BatchResult:
+        result = (Audit if batch.paths else Fuzzer)(self._runner, self._target(target), batch).perform()
         result.worn = result.bloated or self._runner.driver.programs.count > MOST_BUILDS
         return result
 

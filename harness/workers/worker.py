@@ -17,10 +17,10 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ..errors import Stopped, Untestable
-from ..runtime.trial import Symptom
+from ..model.trial import Symptom
+from ..runtime.journal import Journal, memory_file
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
-from .journal import Journal, memory_file
 from .nursery import nursery
 
 POLL_SECONDS = 0.05

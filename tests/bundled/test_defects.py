@@ -6,10 +6,10 @@ import pytest
 from hunting import hunt, only_finding, raised
 
 from kerneldiff.findings import saved
-from kerneldiff.findings.finding import Finding
 from kerneldiff.findings.replay import replay
+from kerneldiff.model.finding import Finding
 from kerneldiff.targets.defects import installed_defects
-from kerneldiff.workers.lab import Lab
+from kerneldiff.workers.executor import Executor
 
 REGRESSIONS = Path(__file__).parents[1] / "regressions"
 NINE = {"height": 9, "width": 9}
@@ -43,6 +43,6 @@ def test_the_defect_is_found_and_shrunk(guarded_device, tmp_path, name):
     kind, minima = EXPECTED[name]
     assert kind in finding.kinds
     assert raised(finding, ref) in minima
-    assert replay(Lab(defect.target), finding.reproducer).status == "judged"
+    assert replay(Executor(defect.target), finding.reproducer).status == "judged"
     (path,) = REGRESSIONS.glob(f"test_{name}_*.py")
-    assert isinstance(replay(Lab(ref), saved.parse(saved.read(path), path).reproducer), Finding)
+    assert isinstance(replay(Executor(ref), saved.parse(saved.read(path), path).reproducer), Finding)

@@ -9,10 +9,10 @@ import pytest
 from kerneldiff.campaign import campaign
 from kerneldiff.campaign.settings import Entrant, Settings
 from kerneldiff.campaign.store import Store
-from kerneldiff.runtime.info import DeviceInfo
-from kerneldiff.search.order import Yield
+from kerneldiff.model.info import DeviceInfo
+from kerneldiff.search.batch import BatchResult
 from kerneldiff.targets.loading import TargetRef
-from kerneldiff.workers.lab import Lab
+from kerneldiff.workers.executor import Executor
 
 SECONDS_A_BATCH = {"quick": 0.25, "slow": 2.0, "novel": 1.0}
 
@@ -25,11 +25,11 @@ class SimulatedPool:
     def __init__(self):
         self.spent = Counter()
 
-    def submit(self, slot, task, lab, *arguments):
-        future, name = Future(), lab.ref.name
-        if task is Lab.search:
+    def submit(self, slot, task, executor, *arguments):
+        future, name = Future(), executor.ref.name
+        if task is Executor.search:
             self.spent[name] += SECONDS_A_BATCH[name]
-            result = Yield(arguments[0].aim)
+            result = BatchResult(arguments[0].aim)
             result.tally.cases = result.tally.builds[str(self.spent[name] * (name == "novel"))] = 1
             future.set_result(result)
         else:

@@ -2,7 +2,7 @@
 
 from kerneldiff.campaign.thinness import thinness
 from kerneldiff.cli import fuzzing
-from kerneldiff.search.order import FAILS_AS_KNOWN
+from kerneldiff.search.batch import FAILS_AS_KNOWN
 
 DECLINES = "if case.channels > 1 or case.batch > 1: raise kd.Unsupported('too wide')"
 

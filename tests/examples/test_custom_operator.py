@@ -9,7 +9,7 @@ from hunting import hunt, only_finding
 from hypothesis import strategies as st
 
 import kerneldiff as kd
-from kerneldiff.reports.text import failure_message
+from kerneldiff.findings.message import failure_message
 from kerneldiff.targets.loading import TargetRef
 
 PAGE = (Path(__file__).parents[2] / "docs" / "custom-operators.md").read_text(encoding="utf-8")

@@ -7,9 +7,9 @@ from hunting import COPY, COPYING, copier, examine, hunt, only_finding, write_ta
 
 import kerneldiff as kd
 from kerneldiff.findings import saved
-from kerneldiff.findings.finding import Finding
 from kerneldiff.findings.replay import replay
-from kerneldiff.workers.lab import Lab
+from kerneldiff.model.finding import Finding
+from kerneldiff.workers.executor import Executor
 
 SMALL = "batch=1, height=1, width=range(1, 9), channels=range(1, 9)"
 TUNED = "any(name.startswith(('POCL_WORK', 'POCL_MAX', 'POCL_CPU', 'DPCPP')) for name in os.environ)"
@@ -24,7 +24,7 @@ def arrays(folder, *lines):
 
 def from_its_file(ref, finding):
     path = Path(finding.regression)
-    return replay(Lab(ref), saved.parse(saved.read(path), path).reproducer)
+    return replay(Executor(ref), saved.parse(saved.read(path), path).reproducer)
 
 
 def test_a_failure_that_needs_our_driver_settings_is_no_finding(guarded_device, tmp_path):
@@ -75,9 +75,9 @@ def test_a_slow_compile_inside_the_first_launch_is_no_hang(compiling_device, tmp
         f"x = sin(x + src[i] * {n}); if (x == {n}) barrier(CLK_LOCAL_MEM_FENCE);" for n in range(2, 8)
     )
     ref = copier(tmp_path, f"float x = 0; if (n < 0) {{ {steps} }} dst[i] = src[i] + x;")
-    lab = Lab(ref, timeout=0.1).faithful
+    executor = Executor(ref, timeout=0.1).faithful
     trials = [saved.parse({"case": {"width": n}}, tmp_path, ref).reproducer.trial for n in (2, 3)]
-    assert [lab.run(trial).kinds for trial in trials] == [[], []]
+    assert [executor.run(trial).kinds for trial in trials] == [[], []]
 
 
 def test_a_stray_read_under_a_binding_that_holds_the_gil(guarded_device, tmp_path):
@@ -104,8 +104,8 @@ def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_pat
     body = f"volatile local float sums[1024]; {COPY} dst[i] += sums[{place}]; sums[{place}] = 0;"
     ref = copier(tmp_path, body, launch="(src.size,), (1,)")
     trial = saved.parse({"case": {}}, tmp_path, ref).reproducer.trial
-    for lab in (Lab(ref), Lab(ref).faithful):
-        assert [lab.run(trial).kinds for _ in range(30)] == [["wrong-value"]] * 30
+    for executor in (Executor(ref), Executor(ref).faithful):
+        assert [executor.run(trial).kinds for _ in range(30)] == [["wrong-value"]] * 30
 
 
 @pytest.mark.parametrize("stale", ["least[n % 8]", "dst[i]"])
@@ -140,7 +140,7 @@ def test_a_library_can_make_a_sub_buffer_of_a_tensor(compiling_device, tmp_path,
     """Without guard pages, as on a GPU, a tensor is itself a sub-buffer."""
     import dataclasses
 
-    monkeypatch.setattr(Lab, "info", dataclasses.replace(compiling_device, guard_pages=False))
+    monkeypatch.setattr(Executor, "info", dataclasses.replace(compiling_device, guard_pages=False))
     python = f"""
         @kd.target({COPYING}, {SMALL})
         def subject(device, case, src, dst):

@@ -5,9 +5,9 @@ import shutil
 import pytest
 from projects import CORRECT, CRASHES, KERNELDIFF, WRONG, Project
 
-from kerneldiff.findings.regions import Region
-from kerneldiff.findings.signature import Signature, glimpse
-from kerneldiff.runtime.trial import Damage, Outcome, Symptom, Trial
+from kerneldiff.model.regions import Region
+from kerneldiff.model.signature import Signature, glimpse
+from kerneldiff.model.trial import Damage, Outcome, Symptom, Trial
 
 LONGER = ("range(1, 7)", "range(1, 41)")
 

@@ -3,9 +3,9 @@
 import pytest
 from hunting import COPYING, copier, hunt, only_finding, raised, text_of, write_target
 
-from kerneldiff.findings.finding import Finding, Reproducer
 from kerneldiff.findings.replay import replay
-from kerneldiff.workers.lab import Lab
+from kerneldiff.model.finding import Finding, Reproducer
+from kerneldiff.workers.executor import Executor
 
 
 def arrays(folder, *lines, options=""):
@@ -39,11 +39,11 @@ def test_a_fault_is_found_and_shrunk_to_its_minimum(tmp_path, condition, minimal
 def test_lowering_any_one_field_makes_the_failure_vanish(tmp_path):
     ref = wrong_if(tmp_path, "src.size > 1000 and case.channels % 3 == 2")
     trial = only_finding(hunt(ref, tmp_path, findings=1)).reproducer.trial
-    lab, space = Lab(ref), ref.load().space
+    executor, space = Executor(ref), ref.load().space
     lowered = [{name: value} for name in space.plan.sizes for value in range(1, min(trial.case[name], 300))]
-    assert lab.run(trial).kinds == ["wrong-value"]
+    assert executor.run(trial).kinds == ["wrong-value"]
     assert lowered
-    assert not any(lab.run(trial.but(case=trial.case | change)).kinds for change in lowered)
+    assert not any(executor.run(trial.but(case=trial.case | change)).kinds for change in lowered)
 
 
 def test_the_explanation_says_what_matters_and_what_does_not(tmp_path):
@@ -106,14 +106,14 @@ def test_a_failure_that_needs_an_earlier_launch_keeps_it(tmp_path):
     finding = only_finding(hunt(ref, tmp_path, findings=1))
     (earlier,) = finding.reproducer.before
     assert (raised(finding, ref), earlier.case["batch"], earlier.case["channels"]) == ({}, 3, 1)
-    assert isinstance(replay(Lab(ref), finding.reproducer), Finding)
-    assert not isinstance(replay(Lab(ref), Reproducer(finding.reproducer.trial)), Finding)
+    assert isinstance(replay(Executor(ref), finding.reproducer), Finding)
+    assert not isinstance(replay(Executor(ref), Reproducer(finding.reproducer.trial)), Finding)
 
 
 def test_a_result_that_is_cached_by_shape_is_caught(tmp_path):
     ref = arrays(tmp_path, "return state.setdefault(src.shape, src.copy()) if case.width > 20 else src")
     finding = only_finding(hunt(ref, tmp_path, findings=1))
-    assert isinstance(replay(Lab(ref), finding.reproducer), Finding)
+    assert isinstance(replay(Executor(ref), finding.reproducer), Finding)
     assert finding.reproducer.before[0].case == finding.reproducer.trial.case
     assert raised(finding, ref) == {"width": 21}
 
@@ -127,7 +127,7 @@ def test_a_failure_that_comes_and_goes_is_saved_with_its_rate(tmp_path):
     finding = only_finding(hunt(ref, tmp_path, findings=1))
     assert (finding.kind, raised(finding, ref)) == ("nondeterministic", {"channels": 3})
     assert finding.rate == pytest.approx(0.2, abs=0.05)
-    assert isinstance(replay(Lab(ref), finding.reproducer), Finding)
+    assert isinstance(replay(Executor(ref), finding.reproducer), Finding)
 
 
 def test_a_wrong_shape_is_a_kind_of_its_own(tmp_path):

@@ -5,10 +5,10 @@ from random import Random
 
 import numpy as np
 
+from kerneldiff.model.trial import Trial, make_inputs
 from kerneldiff.oracles import Numerics
 from kerneldiff.oracles.bounds import storing
 from kerneldiff.runtime.judge import compare
-from kerneldiff.runtime.trial import Trial, make_inputs
 from kerneldiff.strategies.operators import BUILT_IN
 from kerneldiff.strategies.sampling import Sampler
 from kerneldiff.strategies.space import Space

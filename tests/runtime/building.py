@@ -4,8 +4,8 @@ import textwrap
 
 from hunting import COPYING, text_of, write_target
 
-from kerneldiff.runtime.trial import Conditions, Trial
-from kerneldiff.workers.lab import Lab
+from kerneldiff.model.trial import Conditions, Trial
+from kerneldiff.workers.executor import Executor
 
 KERNEL = "kernel void k(global const float *s, global float *d) { d[get_global_id(0)] = s[get_global_id(0)] * GAIN; }\n"
 RIGHT, WRONG = "#define GAIN 1.0f\n", "#define GAIN 2.0f\n"
@@ -22,7 +22,7 @@ class Build:
             f"@kd.target({COPYING}, env={dict(env)!r}, {options})\ndef subject(device, case, src, dst):\n"
             f"{textwrap.indent(before, '    ')}\n    device.build({arguments})((src.size,), None, src, dst)\n"
         )
-        self.lab = Lab(write_target(folder, python), device)
+        self.executor = Executor(write_target(folder, python), device)
 
     def write(self, files):
         for name, content in files.items():
@@ -31,9 +31,9 @@ class Build:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def run(self, *, mode="plain", builds=None, **fields):
-        trial = Trial(self.lab.target.space.parse({"width": 3} | fields), "uniform", mode=mode)
+        trial = Trial(self.executor.target.space.parse({"width": 3} | fields), "uniform", mode=mode)
         limits = {"builds": builds} if builds else {}
-        return self.lab.run(trial, Conditions(30, detail=True, **limits))
+        return self.executor.run(trial, Conditions(30, detail=True, **limits))
 
     def verdict(self, **options):
         """The kind of failure, the reason for a skip, "pass" or "deferred"."""
@@ -46,4 +46,4 @@ class Build:
         )
 
     def restart(self):
-        self.lab.worker().close()
+        self.executor.worker().close()

@@ -2,8 +2,8 @@ import pytest
 from hunting import COPYING, copier, examine, hunt, only_finding, text_of, write_target
 
 import kerneldiff as kd
-from kerneldiff.runtime.trial import Trial
-from kerneldiff.workers.lab import Lab
+from kerneldiff.model.trial import Trial
+from kerneldiff.workers.executor import Executor
 
 
 def launching(folder, body, source, options=""):
@@ -44,10 +44,10 @@ def test_every_form_of_define_a_prelude_and_include_folders(tmp_path):
 def test_an_edited_header_is_never_hidden_by_a_cache(tmp_path):
     source = '#include "factor.h"\nkernel void k(global float *a, global float *b) { b[0] = a[0] * FACTOR; }'
     ref = launching(tmp_path, ["device.build('k.cl', 'k')((1,), None, src, dst)"], source)
-    lab, trial, kinds = Lab(ref), Trial(ref.load().space.parse({})), []
+    executor, trial, kinds = Executor(ref), Trial(ref.load().space.parse({})), []
     for factor in ("1", "2.0f", "1"):
         (tmp_path / "factor.h").write_text(f"#define FACTOR {factor}\n")
-        kinds.append(lab.run(trial).kinds)
+        kinds.append(executor.run(trial).kinds)
     assert kinds == [[], ["wrong-value"], []]
 
 

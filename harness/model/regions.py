@@ -1,14 +1,13 @@
 """The cases that a finding accounts for. A failure there is a new one only if it shows in another way."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 from ..oracles import Case
-from ..runtime.trial import Outcome, Trial
-from ..targets.target import Target
-from .signature import Signature, differs, glimpse
+from .signature import Signature
+from .trial import Trial
 
 
 @dataclass(frozen=True)
@@ -73,21 +72,3 @@ def accounting(kinds: list[str], trial: Trial, case: Case, known: Sequence[Known
 def joint_signature(known: Sequence[Known]) -> Signature | None:
     signatures = [k.signature for k in known if k.signature]
     return reduce(Signature.__or__, signatures) if len(signatures) == len(known) else None
-
-
-def news(
-    target: Target,
-    trial: Trial,
-    case: Case,
-    outcome: Outcome,
-    known: Sequence[Known],
-    run: Callable[[Trial], Outcome],
-) -> list[str]:
-    """The kinds of symptom that no known finding explains, by its cases and by how it shows."""
-    covering = accounting(outcome.kinds, trial, case, known)
-    if not covering:
-        return uncovered(outcome.kinds, trial, case, known)
-    usual, seen = joint_signature(covering), glimpse(outcome)
-    if usual is None or (seen.forms and not usual.misses(seen)):
-        return []
-    return outcome.kinds if differs(usual, target, trial, outcome, run) else []

@@ -1,20 +1,16 @@
 """How a failure shows, apart from the case that it shows on. This tells two faults apart where both fail."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 
 import numpy as np
 
-from ..runtime.trial import FULL_ALIGNMENT, Damage, Outcome, Trial
-from ..targets.target import Target
+from .trial import Damage, Outcome
 
 # Fewer wrong elements than this fit any form by chance.
 LEAST_PAIRS = 6
-# Runs with other values that gather them, for a cheap case and for a costly one.
-MOST_RUNS, LEAST_RUNS, CHEAP_WORK = 8, 2, 1 << 21
-SECOND_LOOK = 4
 # As shares of the output's magnitude: errors of rounding, and errors that cannot be.
 SLIGHT, GROSS = 0.02, 0.2
 # More than f16's rounding, so that a constant error still looks constant.
@@ -113,7 +109,7 @@ def _form(got: np.ndarray, expected: np.ndarray, peak: float) -> str | None:
     return IRREGULAR
 
 
-def _of_damage(damage: Sequence[Damage]) -> Signature:
+def of_damage(damage: Sequence[Damage]) -> Signature:
     reaches = (
         Signature(
             reach={axis: [end, length - first, length] for axis, (first, end, length) in d.spans.items()}
@@ -137,30 +133,4 @@ def of_symptoms(outcome: Outcome) -> Signature:
 
 def glimpse(outcome: Outcome) -> Signature:
     """From one run, whose values may have been too plain or too few to show a form."""
-    return of_symptoms(outcome) | _of_damage(outcome.damage)
-
-
-def differs(
-    usual: Signature, target: Target, trial: Trial, outcome: Outcome, run: Callable[[Trial], Outcome]
-) -> bool:
-    """Among thousands of cases some have a form by luck, so a difference must last through a longer look."""
-    return all(usual.misses(portray(target, trial, outcome, run, effort)) for effort in (1, SECOND_LOOK))
-
-
-def portray(
-    target: Target, trial: Trial, outcome: Outcome, run: Callable[[Trial], Outcome], effort: int = 1
-) -> Signature:
-    """The signature of a trial that gave `outcome`. It is run again on the same ordinary values every time."""
-    signature = of_symptoms(outcome)
-    style = next((style for style in ("uniform", "integers") if style in target.styles), target.styles[0])
-    cheap = target.operator.case_type(**trial.case).work() <= CHEAP_WORK
-    damage: list[Damage] = []
-    for seed in range(MOST_RUNS * effort if cheap else LEAST_RUNS) if outcome.damage else ():
-        if seed >= LEAST_RUNS and sum(len(d.pairs) for d in damage) >= 2 * LEAST_PAIRS * effort:
-            break
-        edge = ("start", "end")[seed % 2]
-        again = run(trial.but(values=style, seed=seed, edge=edge, align=FULL_ALIGNMENT, tensors=None))
-        damage += again.damage
-        if "out-of-bounds" in (*outcome.kinds, *again.kinds):
-            return signature  # the values are whatever lay there
-    return signature | _of_damage(damage)
+    return of_symptoms(outcome) | of_damage(outcome.damage)

@@ -4,10 +4,10 @@ import dataclasses
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..runtime.trial import Symptom, Trial
 from ..strategies.space import Space
 from .regions import Known, Region
 from .signature import Signature
+from .trial import Symptom, Trial
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Reproducer:
 
 @dataclass(frozen=True)
 class Inquiry:
-    """How to try other cases for a finding, as a Trier takes it, and whether only rare values show it."""
+    """How to try other cases for a finding, as a Predicate takes it, and whether only rare values show it."""
 
     kinds: list[str]
     timeout: float

@@ -12,10 +12,10 @@ from functools import cached_property
 from typing import get_args
 
 from ..errors import CANNOT_CHECK
-from ..findings.regions import news
-from ..runtime.info import DeviceInfo
-from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Mode, Outcome, Symptom, Trial
-from ..search.order import STOPPED_BY_KNOWN, Order, Yield
+from ..model.info import DeviceInfo
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Mode, Outcome, Symptom, Trial
+from ..search.batch import STOPPED_BY_KNOWN, Batch, BatchResult
+from ..search.novelty import news
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..targets.target import Target
@@ -37,7 +37,7 @@ _thread = threading.local()
 
 
 @dataclass(frozen=True)
-class Lab:
+class Executor:
     """Plain data, so that it can be sent to another machine. `device` is text that a device's label contains.
 
     Trials in the `untuned` modes run on the user's own build, with none of the settings that speed up the search.
@@ -57,7 +57,7 @@ class Lab:
         return devices.choose(self.device)
 
     @property
-    def faithful(self) -> "Lab":
+    def faithful(self) -> "Executor":
         return dataclasses.replace(self, untuned=frozenset(get_args(Mode)))
 
     def is_tuned(self, mode: Mode) -> bool:
@@ -81,14 +81,17 @@ class Lab:
             workers.pop(next(iter(workers))).close()
         return workers[key]
 
-    def search(self, order: Order) -> Yield:
-        worker = self.worker(order.mode)
+    def search(self, batch: Batch) -> BatchResult:
+        worker = self.worker(batch.mode)
         try:
-            result: Yield = worker.call("search", self.ref, order)
+            result: BatchResult = worker.call("search", self.ref, batch)
         except Lost as lost:
             if not lost.history:
                 raise UsageError(f"The worker was lost before its first case. {lost}") from None
-            result, history = Yield(order.aim, lost.history[-1][1], [lost.symptom.kind]), lost.history
+            result, history = (
+                BatchResult(batch.feedback, lost.history[-1][1], [lost.symptom.kind]),
+                lost.history,
+            )
             result.text, result.tally.cases = lost.symptom.text, lost.judged
         else:
             history = worker.journal.entries() if result.failure else []
@@ -98,20 +101,20 @@ class Lab:
         elif "launch-error" in result.kinds:
             worker.stop()
         if result.failure is None:
-            self._risk(order, result)
+            self._risk(batch, result)
         return result
 
-    def _risk(self, order: Order, result: Yield) -> None:
+    def _risk(self, batch: Batch, result: BatchResult) -> None:
         """Run the trials on which a known finding may cost the worker, until one does."""
-        deadline = time.monotonic() + min(order.seconds, RISK_SECONDS)
+        deadline = time.monotonic() + min(batch.seconds, RISK_SECONDS)
         for trial in result.risky:
-            case, library = self.target.operator.case_type(**trial.case), not order.aim.anchors
-            hangs = any("hang" in known.kinds and known.covers(trial, case) for known in order.known)
+            case, library = self.target.operator.case_type(**trial.case), not batch.feedback.corpus
+            hangs = any("hang" in known.kinds and known.covers(trial, case) for known in batch.known)
             limit = (
                 min(self.timeout, SHORT_LIBRARY_LIMIT if library else SHORT_LIMIT) if hangs else self.timeout
             )
             outcome = self.run(trial, Conditions(limit, "any", warm_up=WARM_UP))
-            if kinds := news(self.target, trial, case, outcome, order.known, self.run):
+            if kinds := news(self.target, trial, case, outcome, batch.known, self.run):
                 result.failure, result.kinds, result.text = trial, kinds, outcome.symptoms[0].text
             if outcome.status == "judged" and not outcome.symptoms:
                 result.tally.cases += outcome.runs

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..runtime.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Trial
+from ..model.regions import Known
+from ..model.signature import Signature
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Trial
+from ..search.novelty import SECOND_LOOK, differs, news, portray
 from ..strategies import UsageError
-from ..workers.lab import WARM_UP, Lab
-from .regions import Known, news
-from .signature import SECOND_LOOK, Signature, differs, portray
+from ..workers.executor import WARM_UP, Executor
 
 # Cases up to this much work are so cheap that several sets of values are tried on each.
 CHEAP_WORK = 1 << 17
@@ -25,14 +26,14 @@ class OutOfTime(Exception):
 
 
 @dataclass
-class Trier:
+class Predicate:
     """`fresh` replaces the worker for every run, which then starts with `before`.
 
     `twice` runs each trial with other values first. A failure that shows only what `unlike` does counts as a pass.
     One that the `others` explain gives no answer.
     """
 
-    lab: Lab
+    executor: Executor
     kinds: frozenset[str]
     timeout: float
     deadline: float = float("inf")
@@ -47,12 +48,12 @@ class Trier:
     def run(self, trial: Trial, *, build: bool = True) -> Outcome:
         conditions = Conditions(self.timeout, "any" if build else "cached", warm_up=WARM_UP)
         if self.fresh:
-            self.lab.worker(trial.mode).stop()
+            self.executor.worker(trial.mode).stop()
             for earlier in self.before:
-                self.lab.run(earlier, Conditions(self.timeout))
+                self.executor.run(earlier, Conditions(self.timeout))
         if self.twice:
-            self.lab.run(self.earlier(trial)[0], conditions)
-        return self.lab.observe(trial, conditions)
+            self.executor.run(self.earlier(trial)[0], conditions)
+        return self.executor.observe(trial, conditions)
 
     def earlier(self, trial: Trial) -> tuple[Trial, ...]:
         """The launches that come before the trial."""
@@ -63,20 +64,22 @@ class Trier:
         return not self.kinds.isdisjoint(outcome.kinds) and self._differs(trial, outcome)
 
     def portrait(self, trial: Trial, outcome: Outcome) -> Signature:
-        return portray(self.lab.target, trial, outcome, self.lab.run, SECOND_LOOK)
+        return portray(self.executor.target, trial, outcome, self.executor.run, SECOND_LOOK)
 
     def belongs_to_others(self, trial: Trial, outcome: Outcome) -> bool:
-        case = self.lab.target.operator.case_type(**trial.case)
+        case = self.executor.target.operator.case_type(**trial.case)
         return bool(self.others) and not news(
-            self.lab.target, trial, case, outcome, self.others, self.lab.run
+            self.executor.target, trial, case, outcome, self.others, self.executor.run
         )
 
     def _differs(self, trial: Trial, outcome: Outcome) -> bool:
-        return self.unlike is None or differs(self.unlike, self.lab.target, trial, outcome, self.lab.run)
+        return self.unlike is None or differs(
+            self.unlike, self.executor.target, trial, outcome, self.executor.run
+        )
 
     def needs_rare_values(self, trial: Trial) -> bool:
         """Whether ordinary values seldom show the failure on this case."""
-        styles = [style for style in ORDINARY_STYLES if style in self.lab.target.styles]
+        styles = [style for style in ORDINARY_STYLES if style in self.executor.target.styles]
         if (
             self.kinds & FATAL_KINDS
             or self.fresh
@@ -90,7 +93,7 @@ class Trier:
         return sum(results) <= len(results) / 4
 
     def _cheap(self, trial: Trial) -> bool:
-        return self.lab.target.operator.case_type(**trial.case).work() <= CHEAP_WORK
+        return self.executor.target.operator.case_type(**trial.case).work() <= CHEAP_WORK
 
     def ask(self, trial: Trial, *, build: bool = True, once: bool = False) -> Answer:
         """The trial, if it fails in the same way. Unless `once`, perhaps with another seed or placement."""

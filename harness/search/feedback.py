@@ -10,12 +10,12 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from ..runtime.trial import Variant
+from ..model.trial import Variant
 from ..strategies.lengths import chance, one_of
 from ..strategies.plan import Fields
 from ..strategies.sampling import LAYER_WORK
 
-MOST_ANCHORS = 150
+MOST_ENTRIES = 150
 # The first builds come quickly, for breadth. Later ones each wait for up to this many cases.
 CASES_PER_BUILD = 160
 MOST_DEBT = 300
@@ -25,7 +25,7 @@ LEAST_REACH = 1 << 8
 
 
 @dataclass
-class Anchor:
+class CorpusEntry:
     """A case that reached one combination of builds and kernels, and the fields that keep a case there."""
 
     pins: Fields
@@ -38,8 +38,8 @@ class Anchor:
 
 
 @dataclass
-class Aim:
-    anchors: dict[tuple[str, ...], Anchor] = field(default_factory=dict)
+class Feedback:
+    corpus: dict[tuple[str, ...], CorpusEntry] = field(default_factory=dict)
     credit: int = 100
     # The kernels that have had their one build on credit.
     on_credit: frozenset[str] = frozenset()
@@ -54,18 +54,18 @@ class Aim:
 
     @property
     def build_cost(self) -> int:
-        return min(30 + 5 * len(self.anchors), CASES_PER_BUILD)
+        return min(30 + 5 * len(self.corpus), CASES_PER_BUILD)
 
-    def copy(self) -> "Aim":
-        return dataclasses.replace(self, anchors=dict(self.anchors))
+    def copy(self) -> "Feedback":
+        return dataclasses.replace(self, corpus=dict(self.corpus))
 
     def built(self) -> frozenset[str]:
-        return self.broken.union(key for anchor in self.anchors.values() for key in anchor.builds)
+        return self.broken.union(key for entry in self.corpus.values() for key in entry.builds)
 
     def grant_build(self, variant: Variant, rng: Random) -> bool:
         """A new kernel may go into debt. A new value of a define goes before a new mix of known ones."""
         kernel, own = variant[0], _marks(variant[1])
-        known = [(name, defines) for anchor in self.anchors.values() for name, defines in anchor.variants]
+        known = [(name, defines) for entry in self.corpus.values() for name, defines in entry.variants]
         if self.credit > -MOST_DEBT and kernel not in self.on_credit and kernel not in dict(known):
             self.on_credit |= {kernel}
             return True
@@ -78,28 +78,28 @@ class Aim:
 
     def compiles_most_of(self, fields: int) -> bool:
         """Whether the kernel has nearly every shape compiled in, so that there is no more to learn."""
-        pins = [len(anchor.pins) for anchor in self.anchors.values()]
+        pins = [len(entry.pins) for entry in self.corpus.values()]
         return len(pins) >= 5 and sum(pins) >= 0.6 * fields * len(pins)
 
-    def add(self, signature: tuple[str, ...], anchor: Anchor) -> None:
-        self.anchors[signature] = anchor
-        if len(self.anchors) > MOST_ANCHORS:
-            del self.anchors[max(self.anchors, key=lambda key: self.anchors[key].hits)]
+    def add(self, signature: tuple[str, ...], entry: CorpusEntry) -> None:
+        self.corpus[signature] = entry
+        if len(self.corpus) > MOST_ENTRIES:
+            del self.corpus[max(self.corpus, key=lambda key: self.corpus[key].hits)]
 
-    def merge(self, later: "Aim") -> None:
-        for signature, anchor in later.anchors.items():
-            self.add(signature, anchor)
+    def merge(self, later: "Feedback") -> None:
+        for signature, entry in later.corpus.items():
+            self.add(signature, entry)
         self.credit, self.launched = later.credit, self.launched or later.launched
         self.steps, self.on_credit = later.steps, self.on_credit | later.on_credit
         self.broken = later.broken
         self.reach = min(later.reach, self.reach_limit)
 
-    def choose(self, rng: Random) -> Anchor:
+    def choose(self, rng: Random) -> CorpusEntry:
         """Each set of kernels equally often, and within it, mostly a build that has had few cases."""
-        anchors = list(self.anchors.values())
-        kernels = one_of(rng, list(dict.fromkeys(anchor.kernels for anchor in anchors)))
-        anchors = [anchor for anchor in anchors if anchor.kernels == kernels]
-        return min((one_of(rng, anchors) for _ in range(3)), key=lambda anchor: anchor.hits)
+        corpus = list(self.corpus.values())
+        kernels = one_of(rng, list(dict.fromkeys(entry.kernels for entry in corpus)))
+        corpus = [entry for entry in corpus if entry.kernels == kernels]
+        return min((one_of(rng, corpus) for _ in range(3)), key=lambda entry: entry.hits)
 
     def timed(self, work: int, seconds: float, limit: float) -> None:
         """Keep the next launches well under `limit` seconds, going by how long this much work took."""
@@ -109,7 +109,7 @@ class Aim:
             self.reach = min(max(self.reach, work * 8), self.reach_limit)
 
 
-@functools.lru_cache(4 * MOST_ANCHORS)
+@functools.lru_cache(4 * MOST_ENTRIES)
 def _marks(defines: tuple[tuple[str, str], ...]) -> frozenset[tuple[str, object]]:
     """Large numbers count as new only by their magnitude."""
     return frozenset(
