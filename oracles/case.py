@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 
 from .bounds import Numerics
 from .dtypes import Array
+from .tensors import TensorSpec as TensorSpec
 
 Scalar = int | float | bool | str | None
 
@@ -103,22 +104,6 @@ def size() -> Any:
 
 def feature(*choices: Scalar) -> Any:
     return field(choices[0], choices=choices, feature=True)
-
-
-@dataclass(frozen=True)
-class TensorSpec:
-    """The shape and type of one tensor, in NumPy order.
-
-    `axes` gives each axis a letter. `degree` is 2 for a tensor that is added to products of two others,
-    so that its values scale with them. Integer values lie about `zero_point`, most within `spread`.
-    """
-
-    shape: tuple[int, ...]
-    dtype: str = "f32"
-    axes: str = ""
-    degree: int = 1
-    zero_point: int = 0
-    spread: int = 255
 
 
 @dataclass(frozen=True, kw_only=True)

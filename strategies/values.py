@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ..oracles.case import TensorSpec
 from ..oracles.dtypes import DTYPES, FLOATS, INTEGER_RANGES, Array
+from ..oracles.tensors import TensorSpec
 
 # Simplest first: shrinking moves a failure to the earliest style that shows it.
 STYLES = (
