@@ -38,9 +38,9 @@ class Commands(click.Group):
 
 def _prepare_workers() -> None:
     """Start the process that forks workers, so that it loads while this one does."""
-    from ..workers.nursery import nursery
+    from ..workers.forkserver import fork_server
 
-    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(nursery().scratch))
+    os.environ.setdefault("HYPOTHESIS_STORAGE_DIRECTORY", str(fork_server().scratch))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

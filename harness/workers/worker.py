@@ -21,7 +21,7 @@ from ..model.trial import Symptom
 from ..runtime.journal import Journal, memory_file
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
-from .nursery import nursery
+from .forkserver import fork_server
 
 POLL_SECONDS = 0.05
 # For whatever a worker does outside a build or a launch, such as loading a driver or a target's file.
@@ -60,14 +60,14 @@ class Worker:
     def _start(self) -> None:
         ref = next((each for each in self._opening if isinstance(each, TargetRef)), None)
         invocation = ref.invocation if ref else None
-        self._nursery = nursery(self._target_env)
+        self._server = fork_server(self._target_env)
         if not os.path.isdir(self._folder):
-            self._folder = tempfile.mkdtemp(dir=self._nursery.scratch)
+            self._folder = tempfile.mkdtemp(dir=self._server.scratch)
         ours, theirs = Pipe()
         journal = memory_file()
         self._output = os.open(f"{self._folder}/output", os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_TRUNC)
         self.journal = Journal(journal)
-        self._pid = self._nursery.fork(theirs.fileno(), journal, self._output, with_pytest=bool(invocation))
+        self._pid = self._server.fork(theirs.fileno(), journal, self._output, with_pytest=bool(invocation))
         self._connection = ours
         theirs.close()
         os.close(journal)
@@ -77,7 +77,7 @@ class Worker:
         # The forker may have been started inside a test, with the environment that its fixtures had set.
         whole = invocation.environ if invocation else None
         if whole is not None:
-            env = self._nursery.environment(whole) | env
+            env = self._server.environment(whole) | env
         try:
             self.call("prepare", env, sys.path, os.getcwd(), whole is not None)
             if ref and invocation:
@@ -160,7 +160,7 @@ class Worker:
         status = -signal.SIGKILL.value
         # Workers die with the forker, so there is nothing left to end if it has gone.
         with suppress(OSError):
-            status = self._nursery.end(self._pid)
+            status = self._server.end(self._pid)
         self._connection.close()
         self._connection = None
         self.journal.close()

@@ -22,11 +22,11 @@ _BASE_ENV = {
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
 
-_nurseries: dict[tuple[tuple[str, str], ...], "Nursery"] = {}
+_servers: dict[tuple[tuple[str, str], ...], "ForkServer"] = {}
 _lock = threading.Lock()
 
 
-class Nursery:
+class ForkServer:
     def __init__(self, env: Mapping[str, str]):
         self.scratch = Path(tempfile.mkdtemp(prefix="kerneldiff-"))
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -68,9 +68,9 @@ class Nursery:
         self._process.wait()
 
 
-def nursery(env: Mapping[str, str] | None = None) -> Nursery:
+def fork_server(env: Mapping[str, str] | None = None) -> ForkServer:
     key = tuple(sorted((env or {}).items()))
     with _lock:
-        if key not in _nurseries or not _nurseries[key].alive:
-            _nurseries[key] = Nursery(env or {})
-        return _nurseries[key]
+        if key not in _servers or not _servers[key].alive:
+            _servers[key] = ForkServer(env or {})
+        return _servers[key]
