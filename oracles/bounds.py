@@ -9,10 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from .dtypes import FLOATS, Array
+from .errors import UsageError
+from .magnitudes import Trace
 
 # The OpenCL specification's limits, in ULP: (full profile float, embedded float, half).
 DIVISION_ULPS = (2.5, 3.0, 1.0)
 SQRT_ULPS = (3.0, 4.0, 1.5)
+HIDDEN_SIGNS = (
+    "sum_of_products cannot bound this function: its terms have both signs after their values were copied into "
+    "a plain array. Subtract before copying, or make that array with np.zeros_like(x, shape=...) from an input x."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,9 +126,14 @@ def finite_only(value: Array, bound: Array) -> tuple[Array, Array]:
     return np.where(finite, value, 0.0), np.where(finite, bound, np.inf)
 
 
-def sum_bound(magnitude: Array, terms: int, numerics: Numerics, *, integers: bool = False) -> Array:
-    """The error of adding `terms` rounded products, whose magnitudes sum to `magnitude`, in any order."""
-    bound: Array = numerics.growth(terms) * magnitude + 2 * terms * numerics.tiny * (magnitude > 0)
+def sum_bound(
+    magnitude: Array, terms: float, numerics: Numerics, *, integers: bool = False, gain: float = 1
+) -> Array:
+    """The error of adding `terms` rounded products, whose magnitudes sum to `magnitude`, in any order.
+
+    `gain` is how far a later factor may enlarge the error of a flush.
+    """
+    bound: Array = numerics.growth(terms) * magnitude + 2 * terms * gain * numerics.tiny * (magnitude > 0)
     if integers:
         bound *= magnitude > FLOATS[numerics.arithmetic].exact_up_to
     return bound
@@ -142,22 +153,39 @@ def stored(value: Array, bound: Array | float, numerics: Numerics) -> Expected:
     return Expected(value, np.where(representable, 0.0, bound + np.maximum(rounding, flushing)))
 
 
-@np.errstate(invalid="ignore")
+@np.errstate(invalid="ignore", over="ignore")
 def sum_of_products(
     function: Callable[..., Array], *inputs: Array, terms: int, numerics: Numerics
 ) -> Expected:
     """Evaluate and bound a `function` whose every output adds up to `terms` products of input elements.
 
-    `function` must only add and multiply elements, each input appearing at most once in a product. It is
-    called again on the inputs' magnitudes. On small integers the bound is zero.
+    `function` may add, subtract and multiply elements and constants, and divide by constants. Each input may
+    appear at most once in a product. It is called again on magnitudes. Where no step can round, the bound is zero.
     """
     inputs = tuple(np.asarray(x, np.float64) for x in inputs)
-    magnitudes = [np.abs(x) for x in inputs]
-    magnitude = function(*magnitudes)
-    roundings = terms + max(len(inputs) - 2, 0) + len(inputs) * numerics.conversions
-    bound = sum_bound(magnitude, roundings, numerics, integers=all_integers(*inputs))
+    value, kind = np.asarray(function(*inputs), np.float64), FLOATS[numerics.arithmetic]
+    trace, magnitudes = Trace(kind, numerics.unit, numerics.ulps(DIVISION_ULPS)), [np.abs(x) for x in inputs]
+    magnitude = trace.magnitude(function, magnitudes)
+    if trace.lost:
+        if (np.abs(value) > magnitude * (1 + 1e-6)).any():
+            raise UsageError(HIDDEN_SIGNS)
+        trace.probe(function, [x.shape for x in inputs], terms)
+    constants = trace.constants
+    roundings = terms + max(len(inputs) - 2, 0) + len(inputs) * numerics.conversions + constants.roundings
+    # What a small factor has flushed may then be multiplied by the other inputs.
+    later = (
+        math.prod(m.max(initial=1, where=m < np.inf) for m in magnitudes)
+        if constants.shrinks and len(inputs) > 1
+        else 1
+    )
+    bound = sum_bound(magnitude, roundings, numerics, gain=constants.gain * later)
+    if 2.0**-constants.bits >= kind.tiny and all_integers(*inputs):
+        bound = bound * (magnitude > kind.exact_up_to / 2**constants.bits)
     flushable = [denormals(x, numerics) for x in inputs]
     if any(small is not None for small in flushable):
         kept = [m if small is None else m - small for m, small in zip(magnitudes, flushable, strict=True)]
-        bound = bound + (magnitude - function(*kept))
-    return stored(function(*inputs), bound, numerics)
+        bound = bound + np.abs(magnitude - trace.magnitude(function, kept))
+    if not magnitude.max(initial=0) < kind.largest / 2:
+        # In some order, a correct kernel may overflow.
+        bound = np.where(magnitude + bound > kind.largest, np.inf, bound)
+    return stored(value, bound, numerics)

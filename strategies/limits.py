@@ -13,15 +13,12 @@ from typing import Any
 import numpy as np
 
 from ..oracles.case import FieldRule, Implying, shown
+from ..oracles.errors import UsageError as UsageError
 
 # A longer list takes over a second to check, in every process that loads the target.
 MAX_LISTED = 1 << 20
 # Up to this many values, a scan is the quickest way to find one.
 MOST_SCANNED = 64
-
-
-class UsageError(Exception):
-    """kerneldiff could not test. The message names the cause."""
 
 
 @dataclass(frozen=True)

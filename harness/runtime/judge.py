@@ -35,6 +35,10 @@ def compare(got: Array, expected: Expected) -> Comparison:
     worst = float(share.max())
     if not worst <= 1:
         unspecified = np.isfinite(value) & ~np.isfinite(bound)
+        if got.dtype.kind == "f":
+            # A result that the output's type may not hold is rightly stored as infinity.
+            beyond = np.abs(value) + bound > np.finfo(got.dtype).max
+            unspecified |= beyond & np.isfinite(value) & (got == np.copysign(np.inf, value))
         wrong = ~((share <= 1) | (got == value) | (np.isnan(got) & np.isnan(value)) | unspecified)
         if wrong.any():
             return Comparison(wrong)
