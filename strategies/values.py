@@ -35,6 +35,8 @@ SPECIAL_STYLES = ("nan", "inf")
 
 # A prime, so that an index that wraps at a power of two never finds the same value.
 POOL_SIZE = 65521
+# No value at unit scale is above 2 to this power.
+_POOL_EXPONENT = 3
 
 
 @functools.cache
@@ -81,7 +83,7 @@ def _unit_values(style: str, seed: int, position: int, count: int) -> Array:
         values = pool[start : start + count].copy()
     else:
         values = np.resize(np.roll(pool, -start), count)
-    if style in ("one-hot", "sparse"):
+    if style in ("one-hot", "sparse") and count:
         values[mixed % count] = _pool("uniform")[start]
     return values
 
@@ -102,15 +104,28 @@ def _scale(style: str, seed: int, dtype: str, peak: float) -> float:
     return 2.0 ** min(exponent, top - 3 * (style == "integers"))
 
 
+def _scaled(values: Array, scale: float, spec: TensorSpec) -> Array:
+    """The peak serves all of a case's tensors, so an element that this type cannot hold takes a lower scale."""
+    exponent, largest = math.log2(scale) * spec.degree, FLOATS[spec.dtype].largest
+    if exponent + _POOL_EXPONENT < math.log2(largest):
+        values *= scale**spec.degree
+        return values
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = values * np.float32(np.float64(scale) ** spec.degree)
+        fits = np.isfinite(scaled.astype(DTYPES[spec.dtype]))
+    lower = math.floor(math.log2(largest / np.abs(values).max(initial=1).item()))
+    return np.where(fits, scaled, values * 2.0**lower)
+
+
 def make_values(spec: TensorSpec, style: str, seed: int, position: int, peak: float) -> Array:
-    """The values of the input at `position`. None is above `peak` in magnitude, and none is denormal."""
+    """The values of the input at `position`. None is denormal, above `peak` or too large for its type."""
     values = _unit_values(style, seed, position, math.prod(spec.shape))
     if spec.dtype in INTEGER_RANGES:
         return _quantised(spec, style, values, peak).reshape(spec.shape)
     # Only the first input takes a one-signed style's sign, or two negatives would make every product positive.
     if position and style in ("negative", "huge-negative"):
         values = -values
-    values *= _scale(style, seed, spec.dtype, peak) ** spec.degree
+    values = _scaled(values, _scale(style, seed, spec.dtype, peak), spec)
     if style == "large-integers":
         np.rint(values, out=values)
     if spec.dtype == "f16" or style == "tiny":
