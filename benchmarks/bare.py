@@ -12,6 +12,7 @@ from kerneldiff.oracles.bounds import storing
 from kerneldiff.oracles.dtypes import DTYPES, INTEGER_RANGES
 from kerneldiff.runtime.arrangement import arrange, axis_number
 from kerneldiff.runtime.sources import define_lines, read
+from kerneldiff.targets.parameters import call_of
 from kerneldiff.targets.storage import DENSE, Storage
 from kerneldiff.targets.target import Target
 
@@ -79,9 +80,7 @@ class BareDevice:
             name: spec and _uniform(spec, rng) * (name in case.inputs()) for name, spec in specs.items()
         }
         tensors = {n: s and BareTensor(self.context, arrays[n], s.axes, storage[n]) for n, s in specs.items()}
-        if run := self.target(
-            self, case, *list(tensors.values())[: self.target.arity and self.target.arity - 2]
-        ):
+        if run := call_of(self.target, self, case, tensors)():
             run()
         numerics = storing(self.target.numerics_for(case), specs["dst"].dtype)
         results = self.target.operator.reference(case, numerics, *(arrays[name] for name in case.inputs()))

@@ -121,7 +121,8 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
 def _trial(data: Mapping[str, Any], space: Space) -> Trial:
     for name, values in data.get("tensors", {}).items():
         _check_numbers(name, values)
-    return Trial(**{key: data[key] for key in _TRIAL_KEYS if key in data}).but(case=space.parse(data["case"]))
+    trial = Trial(**{key: data[key] for key in _TRIAL_KEYS if key in data})
+    return trial.but(case=space.parse(trial.case), tensors=trial.tensors)
 
 
 def _history(entries: Sequence[Any], last: Trial, space: Space) -> list[Trial]:

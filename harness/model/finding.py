@@ -25,7 +25,8 @@ class Reproducer:
 
     def parsed(self, space: Space) -> "Reproducer":
         """With its cases checked and completed: it may be from a run when the operator had fewer fields."""
-        trial, *before = (t.but(case=space.parse(t.case)) for t in (self.trial, *self.before))
+        trials = (self.trial, *self.before)
+        trial, *before = (t.but(case=space.parse(t.case), tensors=t.tensors) for t in trials)
         return Reproducer(trial, tuple(before), self.repeats)
 
 

@@ -61,6 +61,9 @@ class Trial:
     negative: bool = False
 
     def but(self, **changes: Any) -> "Trial":
+        """Numbers stand for one case and one recipe, so a change of either drops them."""
+        if self.tensors and not changes.keys().isdisjoint(("case", "values", "seed")):
+            changes.setdefault("tensors", None)
         return dataclasses.replace(self, **changes)
 
     @property

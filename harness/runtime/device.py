@@ -3,13 +3,13 @@
 import math
 import os
 import shlex
-import struct
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyopencl as cl
@@ -21,6 +21,7 @@ from ..model.trial import Conditions, Trial, Variant
 from ..oracles.dtypes import Array
 from ..targets.storage import DENSE, Storage
 from . import faults
+from .arguments import Parameters
 from .features import NON_UNIFORM, reason
 from .journal import Journal
 from .local_memory import ASSUMED_BYTES, LocalPoison
@@ -36,8 +37,11 @@ FIRST_LAUNCH_ALLOWANCE, CONFIRMING_ALLOWANCE = 5.0, 60.0
 # These have compiled a kernel by the time that it is enqueued.
 EAGER_PLATFORMS = ("NVIDIA", "Intel", "Oclgrind")
 
-_INT32, _FLOAT32 = struct.Struct("i").pack, struct.Struct("f").pack
-_NULL = struct.pack("P", 0)
+# With these, a driver blames the argument and not its own resources.
+_BAD_ARGUMENT = {
+    getattr(cl.status_code, name): name
+    for name in ("INVALID_ARG_SIZE", "INVALID_ARG_VALUE", "INVALID_MEM_OBJECT", "INVALID_SAMPLER")
+}
 _LOCAL_BYTES = cl.kernel_work_group_info.LOCAL_MEM_SIZE
 
 
@@ -52,6 +56,7 @@ class Driver:
         # PoCL compiles again for each new local size, unless it is told not to.
         self.recompiles = info.is_pocl and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") != "0"
         self.launched: set[int] = set()
+        self.parameters: WeakKeyDictionary[Program, dict[str, Parameters]] = WeakKeyDictionary()
         self.local_poison: LocalPoison | None = None
 
 
@@ -229,6 +234,33 @@ class Kernel:
         """Once in each case, so that a kernel which a launcher keeps is as good as one that it builds each time."""
         self._kernel = self._device._kernel(self._request, self.name)
         self._case = self._device._launches
+        program = self._device._programs[self._request]
+        known = self._device._driver.parameters.setdefault(program, {})
+        self._parameters = known.get(self.name) or known.setdefault(
+            self.name, Parameters(self._kernel, self.name)
+        )
+
+    def _ask(self, after: str, topic: str, read: Callable[[cl.Program | None], Any]) -> Any:
+        with self._device._building(f"building {self._request.path}"):
+            return self._device._driver.programs.ask(
+                self._device._programs[self._request], after, topic, read
+            )
+
+    def _set(self, arguments: tuple[Any, ...]) -> None:
+        device, set_arg = self._device, self._kernel.set_arg
+        for index, convert in enumerate(self._parameters.converters(arguments, self._ask)):
+            argument = arguments[index]
+            try:
+                set_arg(index, convert(device._current(argument) if type(argument) is Tensor else argument))
+            except (OverflowError, ValueError) as error:
+                raise type(error)(self._parameters.refusal(index, argument, str(error))) from None
+            except cl.Error as error:
+                if error.code not in _BAD_ARGUMENT:
+                    raise LaunchError(
+                        f"{self.name} failed with argument {index} ({argument!r}): {error}"
+                    ) from error
+                why = f"the driver answers {_BAD_ARGUMENT[error.code]}"
+                raise TypeError(self._parameters.refusal(index, argument, why)) from None
 
     def __call__(
         self,
@@ -246,17 +278,8 @@ class Kernel:
         if self._case is not device._launches:
             self._fetch()
         device._launches.append(self.name)
-        if len(arguments) != self._kernel.num_args:
-            raise LaunchError(
-                f"{self.name} takes {self._kernel.num_args} arguments, but got {len(arguments)}."
-            )
-        doing = ""
+        self._set(arguments)
         try:
-            for index, argument in enumerate(arguments):
-                doing = "argument"
-                current = device._current(argument) if type(argument) is Tensor else argument
-                self._kernel.set_arg(index, _converted(current, index))
-            doing = "launch"
             device._poison_local_memory(self._local_bytes())
             event = self._start((global_size, local_size, global_offset), g_times_l)
             event.wait()
@@ -265,14 +288,11 @@ class Kernel:
             ragged = any(
                 size % local for size, local in zip(global_size, local_size or (), strict=False) if local
             )
-            if ragged and not g_times_l and doing == "launch" and self._lacks_ragged_groups():
+            if ragged and not g_times_l and self._lacks_ragged_groups():
                 raise Untestable(reason(NON_UNIFORM)) from error
-            what = (
-                f"argument {index} ({argument!r})"
-                if doing == "argument"
-                else f"sizes {global_size}, {local_size}"
-            )
-            raise LaunchError(f"{self.name} failed with {what}: {error}") from error
+            raise LaunchError(
+                f"{self.name} failed with sizes {global_size}, {local_size}: {error}"
+            ) from error
         driver.journal.enter("the target's code", device._patience)
         return event
 
@@ -308,24 +328,3 @@ class Kernel:
             limit += CONFIRMING_ALLOWANCE if device._conditions.detail else FIRST_LAUNCH_ALLOWANCE
         driver.journal.enter(activity, limit)
         return event
-
-
-def _converted(argument: Any, index: int) -> Any:
-    kind = type(argument)
-    if kind is int or kind is bool:
-        if not -(2**31) <= argument < 2**31:
-            raise OverflowError(
-                f"Argument {index} is {argument}, which int32 cannot hold. Pass a NumPy scalar."
-            )
-        return _INT32(argument)
-    if kind is Tensor:
-        return argument._block.memory
-    if kind is float:
-        return _FLOAT32(argument)
-    if argument is None:
-        return _NULL  # some releases of pyopencl refuse None
-    if isinstance(
-        argument, np.generic | np.ndarray | bytes | cl.MemoryObjectHolder | cl.LocalMemory | cl.Sampler
-    ):
-        return argument
-    raise TypeError(f"Argument {index} is a {kind.__name__}, which a kernel cannot take.")

@@ -1,11 +1,13 @@
 """Builds programs, and keeps them for the cases that follow."""
 
 import hashlib
+import json
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -54,7 +56,7 @@ class Request:
         return f"{self.path} with options: {shlex.join(words) or '(none)'}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Program:
     key: str
     source: Source
@@ -201,6 +203,17 @@ class Programs:
             return simulated.create_kernel(program.built, name, self.features)
         except simulated.Unlinked as error:
             raise BuildError(f"The build failed: {request.describe()}\n{error}", [(str(error), "")]) from None
+
+    def ask(self, program: Program, after: str, topic: str, read: Callable[[cl.Program | None], Any]) -> Any:
+        """The plain data that `read` takes from the source built with `after` at its end. It is cached as binaries are."""
+        digest = program.source.digest
+        path = self._binaries.path(f"{digest} {after} {topic}") if self._binaries and digest else None
+        if self._binaries and path and (kept := self._binaries.load(path)):
+            return json.loads(kept)
+        answer = read(self._compile(program.source, after=after)[0])
+        if self._binaries and path and answer is not None and not program.source.edited():
+            self._binaries.save(path, json.dumps(answer).encode())
+        return answer
 
     def missing_feature(self, message: str) -> str | None:
         """The reason to skip a library's own build, if pyopencl's error shows that it needs what the device lacks."""

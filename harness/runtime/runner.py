@@ -3,7 +3,7 @@
 import dataclasses
 import re
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..oracles import Case, Expected, TensorSpec
 from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
 from ..strategies import UsageError
+from ..targets.parameters import call_of
 from ..targets.target import Target
 from . import diagnostics, judge, oclgrind
 from .device import Device, Driver
@@ -135,11 +136,20 @@ def _refusal(error: Exception) -> Symptom:
     return Symptom("build-error", text, marks=tuple(marks))
 
 
+def _problem(spec: object) -> str | None:
+    return spec.problem() if isinstance(spec, TensorSpec) else f"{spec!r} is no TensorSpec"
+
+
 class _Run:
     def __init__(self, target: Target, trial: Trial, case: Case, device: Device, outcome: Outcome):
         self.target, self.trial, self.device, self.outcome = target, trial, device, outcome
         self.case, self.driver = case, device._driver
-        self.specs = {name: spec for name, spec in self.case.outputs().items() if spec}
+        outputs = case.outputs()
+        self.every_spec = {**case.inputs(), **outputs}
+        for name, spec in self.every_spec.items():
+            if spec is not None and (problem := _problem(spec)):
+                raise UsageError(f"The tensor {name!r} of this case ({case.describe()}) is wrong: {problem}.")
+        self.specs = {name: spec for name, spec in outputs.items() if spec}
         self.numerics = storing(target.numerics_for(self.case), next(iter(self.specs.values())).dtype)
         if self.driver.info.embedded:
             self.numerics = dataclasses.replace(self.numerics, toward_zero=True)
@@ -157,11 +167,14 @@ class _Run:
         else:
             self._with_tensors(inputs)
 
-    def _call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def _launch(self, tensors: Mapping[str, Any]) -> Any:
+        return self._call(call_of(self.target, self.device, self.case, tensors))
+
+    def _call(self, function: Callable[[], Any]) -> Any:
         started, compiling = time.monotonic(), self.device._compiling
         self.device._resume()
         try:
-            result = function(*arguments)
+            result = function()
             if self.device._shared:
                 self.driver.queue.finish()
         finally:
@@ -171,7 +184,7 @@ class _Run:
 
     def _with_arrays(self, inputs: Inputs) -> None:
         copies = {name: None if array is None else array.copy() for name, array in inputs.items()}
-        result = self._call(self.target.function, self.device, self.case, *copies.values())
+        result = self._launch(copies)
         if result is None:
             raise UsageError(
                 f"The target {self.target.name!r} takes NumPy arrays, so it must return its output."
@@ -194,15 +207,12 @@ class _Run:
             self._judge(inputs, dict(zip(self.specs, results, strict=True)), {})
 
     def _with_tensors(self, inputs: Inputs) -> None:
-        specs = {**self.case.inputs(), **self.case.outputs()}
+        specs = self.every_spec
         self.storage = self.target.storage_for(self.case, list(specs))
         if any(self.storage[name].image for name in self.specs):
             self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
         tensors = {name: self._place(name, spec, inputs.get(name)) for name, spec in specs.items() if spec}
-        arguments = [self.device, self.case, *(tensors.get(name) for name in specs)]
-        while arguments[-1] is None and len(arguments) > (self.target.arity or len(arguments)):
-            arguments.pop()
-        configured = self._call(self.target.function, *arguments)
+        configured = self._launch({name: tensors.get(name) for name in specs})
         if not callable(configured):
             self._inspect(inputs, tensors)
             return

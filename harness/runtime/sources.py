@@ -156,7 +156,12 @@ def prepare(
         f'#line 1 "prelude"\n{_QUOTED_INCLUDE.sub(beside_source, prelude)}\n\n'
         f'#line 1 "{_OURS}"\n{_inclusion(path, home)}'
     )
-    words = (*given.words, *(word for name in aliases.values() for word in ("-I", name)))
+    # The option changes no code. Without it, a driver need not say which types a kernel takes.
+    words = (
+        *given.words,
+        "-cl-kernel-arg-info",
+        *(word for name in aliases.values() for word in ("-I", name)),
+    )
     stored_as = digest if dependencies.certain else None
     return Source(
         text, words, stored_as, dependencies, path.parent.resolve(), path.name, tuple(aliases.values())

@@ -1,15 +1,25 @@
-"""Tells a launcher's own parameters from those that pytest fills, and binds the latter."""
+"""Tells which of a launcher's parameters take tensors, which pytest fills, and which are the launcher's own."""
 
 import dataclasses
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from inspect import Parameter
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from ..oracles import Case
+from ..strategies import UsageError
 from .target import Target
 
 # The first parameter of a launcher that is written as a method.
 RECEIVERS = ("self", "cls")
+# A name this short that starts as a tensor's does is taken for that tensor's: `b` for `bias`, `idx` for `indices`.
+LONGEST_ABBREVIATION = 3
+
+# For each tensor, its name and whether it is on. Then how many go by place, and which go by name.
+_Offered = tuple[tuple[str, bool], ...]
+_routes: WeakKeyDictionary[Target, dict[_Offered, tuple[int, list[str]]]] = WeakKeyDictionary()
 
 
 def _parameters(function: Callable[..., Any]) -> list[Parameter]:
@@ -21,6 +31,62 @@ def _parameters(function: Callable[..., Any]) -> list[Parameter]:
 
 def _positional(parameters: list[Parameter]) -> list[str]:
     return [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
+
+
+def call_of(target: Target, device: object, case: Case, tensors: Mapping[str, Any]) -> Callable[[], Any]:
+    """The launcher with its arguments. A tensor that is off is None."""
+    offered = tuple([(name, tensor is not None) for name, tensor in tensors.items()])
+    routes = _routes.setdefault(target, {})
+    if offered not in routes:
+        routes[offered] = _route(target, case, dict(offered))
+    placed, named = routes[offered]
+    keywords = {name: tensors[name] for name in named}
+    return partial(target.function, device, case, *list(tensors.values())[:placed], **keywords)
+
+
+def _off_by_default(case: Case) -> set[str]:
+    fields = dataclasses.fields(case)
+    defaults = {f.name: f.default for f in fields if f.init and f.default is not dataclasses.MISSING}
+    try:
+        plain = dataclasses.replace(case, **defaults)
+        return {name for name, spec in (*plain.inputs().items(), *plain.outputs().items()) if spec is None}
+    except Exception:  # a user's defaults need not make a valid case
+        return set()
+
+
+def _stands_for(parameter: Parameter, tensor: str) -> bool:
+    name = parameter.name.strip("_")
+    alike = tensor in name.split("_") or (len(name) <= LONGEST_ABBREVIATION and name[:1] == tensor[:1])
+    return parameter.default is Parameter.empty or name == tensor or (parameter.default is None and alike)
+
+
+def _route(target: Target, case: Case, on: Mapping[str, bool]) -> tuple[int, list[str]]:
+    """Tensors go by place, up to a parameter that has a default and is not named for the optional tensor there."""
+    if not (parameters := _parameters(target.function)):
+        return len(on), []
+    places = [each for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD][2:]
+    names, optional = list(on), _off_by_default(case) | {name for name in on if not on[name]}
+    placed = len(names) if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters) else len(places)
+    for at, (parameter, name) in enumerate(zip(places, names, strict=False)):
+        if name in optional and not _stands_for(parameter, name) and optional.issuperset(names[at:]):
+            placed = at
+            break
+        # A launcher that leaves out an optional tensor would get each later one in the wrong place.
+        spare = places[len(names) - 1 :] and places[len(names) - 1].default is not Parameter.empty
+        if name in optional and parameter.name in names[at + 1 :] and spare:
+            raise _misfit(target, names, f"has {parameter.name!r} in the place of {name!r}")
+    taken = {each.name for each in places[:placed]}
+    free = {each.name for each in parameters if each.kind is not Parameter.POSITIONAL_ONLY} - taken
+    if missing := [name for name in names[placed:] if on[name] and name not in free]:
+        raise _misfit(target, names, f"has no parameter for the tensor {missing[0]!r}")
+    return placed, [name for name in names[placed:] if name in free]
+
+
+def _misfit(target: Target, names: list[str], problem: str) -> UsageError:
+    return UsageError(
+        f"The launcher of target {target.name!r} {problem}. It must take (device, case, {', '.join(names)}). "
+        "A parameter with a default gets an optional tensor only if it has that tensor's name."
+    )
 
 
 def receiver(target: Target) -> str | None:
@@ -74,9 +140,9 @@ def bound(target: Target, name: str, values: Mapping[str, Any]) -> Target:
     parameters = _parameters(target.function)
     positional = _positional(parameters)
 
-    def launch(*given: Any) -> Any:
+    def launch(*given: Any, **named: Any) -> Any:
         __tracebackhide__ = True
-        arguments, keywords = list(given), dict(values)
+        arguments, keywords = list(given), {**values, **named}
         for place, each in enumerate(positional):
             if each in keywords and place <= len(arguments):
                 arguments.insert(place, keywords.pop(each))

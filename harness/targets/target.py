@@ -67,21 +67,6 @@ class Target:
     def sampler(self) -> Sampler:
         return Sampler(self.space)
 
-    @cached_property
-    def arity(self) -> int | None:
-        """How many positional arguments the function takes, or None if any number.
-
-        Last parameters with a default, like `gain=gain` in a loop, do not count: a tensor that is off would
-        replace the default with None.
-        """
-        parameters = inspect.signature(self.function).parameters.values()
-        if any(each.kind is each.VAR_POSITIONAL for each in parameters):
-            return None
-        defaults = [each.default for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-        while defaults and defaults[-1] is not None and defaults[-1] is not inspect.Parameter.empty:
-            defaults.pop()
-        return len(defaults)
-
     def numerics_for(self, case: Case) -> Numerics:
         return self.numerics(case) if callable(self.numerics) else self.numerics
 

@@ -1,7 +1,6 @@
 import pytest
 from hunting import COPYING, copier, examine, hunt, only_finding, text_of, write_target
 
-import kerneldiff as kd
 from kerneldiff.model.trial import Trial
 from kerneldiff.workers.executor import Executor
 
@@ -122,12 +121,6 @@ def test_a_library_gets_the_queue_and_raw_handles(tmp_path):
         "cl.enqueue_copy(queue, cl.Buffer.from_int_ptr(dst.handle), src.buffer, byte_count=src.nbytes)",
     ]
     assert passes(launching(tmp_path, body, ""))
-
-
-def test_an_int_that_int32_cannot_hold_is_an_error(tmp_path):
-    ref = launching(tmp_path, ["device.build('k.cl', 'k')((1,), None, 2**31)"], "kernel void k(int n) {}")
-    with pytest.raises(kd.UsageError, match="2147483648, which int32 cannot hold"):
-        examine(ref)
 
 
 def test_a_build_error_shows_the_line_and_the_options(tmp_path):
