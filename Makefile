@@ -12,7 +12,9 @@ test: .venv/dev.installed
 
 # A short run with each requirement at its lower bound.
 oldest: $(OLDEST)/installed
-	$(OLDEST)/bin/pytest -q -n 2 tests/package/test_first_use.py tests/campaign/test_cluster.py::test_campaign_outlives_a_worker
+	$(OLDEST)/bin/pytest -q -n 2 tests/package/test_first_use.py tests/campaign/test_cluster.py::test_campaign_outlives_a_worker \
+		tests/plugin/test_pytest_plugin.py::test_xdist_workers_share_a_seed_and_a_regression_file_and_pass_options_on \
+		tests/cli/test_replay.py::test_regression_fails_until_the_kernel_is_fixed_in_a_moved_project
 
 # mypy and import-linter cannot follow the map from folders to packages, so they check an installed copy.
 lint: .venv/dev.installed

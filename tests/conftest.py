@@ -1,10 +1,20 @@
+import gc
 import os
+
+# Read as NumPy loads. Its idle threads would spin on the cores that other tests need.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from projects import Project
 
+from kerneldiff.findings import diagnosis
 from kerneldiff.workers import devices
 from kerneldiff.workers.executor import close_workers
+
+
+def pytest_collection_finish():
+    # Each pytest run inside a test collects garbage several times, and would walk every module each time.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +43,27 @@ def oclgrind():
         assert not os.environ.get("CI"), "CI must have Oclgrind"
         pytest.skip("needs Oclgrind")
     return devices.checker()
+
+
+@pytest.fixture(scope="session")
+def quickest(device):
+    """A CPU runtime's first build takes a second, and Oclgrind's a fiftieth. A GPU or a named device is kept."""
+    replaceable = device.kind == "cpu" and not os.environ.get("KERNELDIFF_DEVICE")
+    return (replaceable and devices.checker()) or device
+
+
+@pytest.fixture
+def quick_device(quickest, monkeypatch):
+    """Makes it the default, for a test that any device can run."""
+    monkeypatch.setenv("KERNELDIFF_DEVICE", quickest.label)
+    return quickest
+
+
+@pytest.fixture
+def unexplained(monkeypatch):
+    """For a test that stops at a shrunk finding. Exploring the cases around it would take most of the time."""
+    monkeypatch.setattr(diagnosis, "EXPLAIN_SECONDS", 0)
+    monkeypatch.setattr(diagnosis, "survey", lambda executor, trial, signature, foreign: signature)
 
 
 @pytest.fixture

@@ -31,14 +31,19 @@ HANGS = "while (channels >= 3) ((global volatile float *)dst)[i] = 0; dst[i] = s
 # Makes a target write each case that it is given to cases.txt.
 LOGS_CASES = "print(src.shape, file=open('cases.txt', 'a'), flush=True)"
 
-# Max pooling with a 1x1 window copies its input. Small sizes keep Oclgrind quick enough.
+# Small sizes keep Oclgrind quick enough.
+SMALL = "batch=range(1, 4), height=range(1, 5), width=range(1, 5), channels=range(1, 7)"
+# Next to nothing to shrink or to vary, for a fault whose every run is costly.
+TINY = "batch=1, height=1, width=1, channels=range(1, 4), values='integers'"
+
+# Max pooling with a 1x1 window copies its input.
 TARGET = """\
 import kerneldiff as kd
 
 
 @kd.target(
     "pool2d", kernel_h=1, kernel_w=1, stride_h=1, stride_w=1,
-    batch=range(1, 4), height=range(1, 5), width=range(1, 5), channels=range(1, 7), {options}
+    {sizes}, {options}
 )
 def {name}(device, case, src, dst):
     {python}
@@ -75,10 +80,11 @@ class Project:
     def kernel(self, body, name="copy"):
         return self.write(f"{name}.cl", KERNEL.format(body=body))
 
-    def target(self, body=CORRECT, name="copy", options="", python=""):
+    def target(self, body=CORRECT, name="copy", options="", python="", sizes=SMALL):
         """Writes test_NAME.py and NAME.cl."""
         self.kernel(body, name)
-        return self.write(f"test_{name}.py", TARGET.format(name=name, options=options, python=python))
+        text = TARGET.format(name=name, sizes=sizes, options=options, python=python)
+        return self.write(f"test_{name}.py", text)
 
     @contextmanager
     def _entered(self, **env):

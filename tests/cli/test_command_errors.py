@@ -5,6 +5,8 @@ from projects import KERNELDIFF
 
 from kerneldiff.durations import parse_duration
 
+pytestmark = pytest.mark.usefixtures("quick_device")
+
 
 def assert_refused(result, *phrases):
     assert result.status == 2, result.output
@@ -64,9 +66,9 @@ def test_target_that_declines_every_case(project):
 def test_idle_target_beside_a_working_one_is_an_error_only_if_named(project):
     project.target()
     project.target(name="idle", python="raise kd.Unsupported('not today')")
-    assert project.fuzz("test_copy.py", "test_idle.py").status == 0
+    assert project.fuzz("test_copy.py", "test_idle.py", cases=10).status == 0
     assert [target["skipped"] for target in project.summary["targets"]] == [None, "not today"]
-    assert_refused(project.fuzz("test_copy.py", "test_idle.py::idle"), "idle judged no case")
+    assert_refused(project.fuzz("test_copy.py", "test_idle.py::idle", cases=10), "idle judged no case")
 
 
 def test_device_that_is_not_there(project, device):
@@ -81,7 +83,9 @@ def test_no_usable_device(project):
         "hidden/sitecustomize.py",
         "import pyopencl\ndef get_platforms():\n    return []\npyopencl.get_platforms = get_platforms\n",
     )
-    result = project.call(*KERNELDIFF, "fuzz", "test_copy.py", PYTHONPATH=project.root / "hidden")
+    result = project.call(
+        *KERNELDIFF, "fuzz", "test_copy.py", PYTHONPATH=project.root / "hidden", KERNELDIFF_DEVICE=""
+    )
     assert_refused(result, "No usable OpenCL device", "pocl-opencl-icd")
 
 

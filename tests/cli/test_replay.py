@@ -7,14 +7,16 @@ import shutil
 import pytest
 from projects import CORRECT, WRONG, Project
 
+pytestmark = pytest.mark.usefixtures("quick_device")
+
 CASE = {"target": "test_copy.py::copy", "case": {"channels": 3}}
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
+def original(tmp_path_factory, quickest):
     project = Project(tmp_path_factory.mktemp("original"))
     project.target(WRONG)
-    assert project.fuzz().status == 1
+    assert project.fuzz("test_copy.py", f"--device={quickest.label}").status == 1
     return project
 
 

@@ -2,11 +2,11 @@ import pytest
 
 
 @pytest.mark.parametrize("operator", ["conv2d", "pool2d"])
-def test_init_writes_a_short_target_that_passes(project, operator):
+def test_init_writes_a_short_target_that_passes(project, quick_device, operator):
     assert project.run("init", operator, "new folder").status == 0
     target = project.root / "new folder" / f"test_{operator}.py"
     assert len(target.read_text().splitlines()) <= 12
-    result = project.fuzz(target, "--for=3s", cases=100)
+    result = project.fuzz(target, cases=20)
     assert result.status == 0, result.output
     assert project.summary["targets"][0]["cases"] > 0
 
@@ -35,7 +35,7 @@ def test_devices_says_which_is_in_use(project, device):
     assert f"In use: {device.label}" in project.run("devices").output
 
 
-def test_neighbouring_modules_of_one_name_stay_apart(project):
+def test_neighbouring_modules_of_one_name_stay_apart(project, quick_device):
     for folder in ("a", "b"):
         project.write(f"{folder}/sibling.py", f"NAME = '{folder}'")
         path = project.target(name=folder, python=f"import sibling; assert sibling.NAME == '{folder}'")

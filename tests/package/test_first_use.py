@@ -1,9 +1,9 @@
-"""A new user's first steps, each in a process of its own. `make oldest` runs them on the oldest requirements."""
+"""A new user's first steps. `make oldest` runs them on the oldest requirements."""
 
 import sys
 from pathlib import Path
 
-from projects import CORRECT, PYTEST, WRONG
+from projects import TINY, WRONG
 
 from kerneldiff.cli.main import main
 
@@ -17,18 +17,15 @@ def test_every_command_has_help(project):
         assert (result.status, "Usage:" in result.output) == (0, True), result.output
 
 
-def test_a_starter_passes_under_xdist(project):
-    assert project.call(SCRIPT, "init", "pool2d").status == 0
-    result = project.call(*PYTEST, "-n", "2", "--kerneldiff-cases=200", "--kerneldiff-seed=1")
-    assert (result.status, " passed" in result.output) == (0, True), result.output
+def test_a_starter_passes_under_pytest(project, quick_device):
+    assert project.run("init", "pool2d").status == 0
+    result = project.pytest("--kerneldiff-cases=60", "--kerneldiff-seed=1")
+    assert (result.status, "4 passed" in result.output) == (0, True), result.output
 
 
-def test_a_fault_is_found_and_replayed_until_it_is_fixed(project):
-    project.target(WRONG)
+def test_a_new_process_finds_a_fault_without_loading_pytest(project):
+    project.target(WRONG, python="import sys; assert 'pytest' not in sys.modules", sizes=TINY)
     result = project.call(SCRIPT, "fuzz", "test_copy.py", "--workers=1", "--seed=1", "--cases=60", "--for=4m")
     assert result.status == 1, result.output
     assert "wrong-value" in (project.out / "report.html").read_text(encoding="utf-8")
-    (regression,) = project.regressions
-    assert project.call(SCRIPT, "replay", regression).status == 1
-    project.kernel(CORRECT)
-    assert project.call(SCRIPT, "replay", regression).status == 0
+    assert len(project.regressions) == 1

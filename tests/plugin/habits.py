@@ -4,12 +4,10 @@ import re
 import textwrap
 from xml.etree import ElementTree
 
-from projects import KERNELDIFF, PYTEST
-
 COPYING = """\
 import kerneldiff as kd
 
-LIMITS = dict(kernel_h=1, kernel_w=1, stride_h=1, stride_w=1, batch=1, height=1, width=1, channels=range(1, 4))
+LIMITS = dict(kernel_h=1, kernel_w=1, stride_h=1, stride_w=1, batch=1, height=1, width=1, channels=[1, 2], values='integers')
 
 
 def copy(device, src, dst, gain=1.0):
@@ -41,10 +39,10 @@ def regression(project, name, address):
 
 
 def run(project, *arguments, every_shard=False):
-    """In a process of its own: each test's outcome, and each one's message. Only first shards run, unnumbered."""
+    """Each test's outcome, and each one's message. Only first shards run, unnumbered."""
     chosen = [] if every_shard else ["-k", "not ([1] or [2] or [3])"]
     options = ["--junitxml=results.xml", "--kerneldiff-cases=4", "--continue-on-collection-errors", *chosen]
-    output = project.call(*PYTEST, *options, *arguments).output
+    output = project.pytest(*options, *arguments).output
     assert "INTERNALERROR" not in output and (project.root / "results.xml").exists(), output
     outcomes, messages = {}, {}
     for test in ElementTree.parse(project.root / "results.xml").iter("testcase"):
@@ -62,15 +60,11 @@ def run(project, *arguments, every_shard=False):
     return outcomes, messages
 
 
-def command(project, *arguments):
-    return project.call(*KERNELDIFF, *arguments)
-
-
 def fuzz(project, *targets):
-    return command(project, "fuzz", "--workers=1", "--seed=1", "--cases=4", *targets)
+    return project.run("fuzz", "--workers=1", "--seed=1", "--cases=4", *targets)
 
 
 def listed(project, *targets):
-    result = command(project, "list", *targets)
+    result = project.run("list", *targets)
     assert result.status == 0, result.output
     return [line.split("  ")[0].partition("::")[2] for line in result.output.splitlines()]

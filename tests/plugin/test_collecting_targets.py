@@ -1,7 +1,9 @@
 """No target that a file declares is dropped."""
 
-from habits import command, fuzz, listed, regression, run, write
-from projects import PYTEST
+import pytest
+from habits import fuzz, listed, regression, run, write
+
+pytestmark = pytest.mark.usefixtures("quick_device")
 
 
 def test_targets_are_found_wherever_they_are_kept(project):
@@ -105,7 +107,7 @@ def test_what_cannot_be_collected_says_what_to_do(project):
         assert outcomes[name] == "failure"
         assert "top level" in messages[name]
     assert outcomes["test_next"] == "passed"
-    result = command(project, "list", "test_loop.py")
+    result = project.run("list", "test_loop.py")
     assert (result.status, "different name=" in result.output) == (2, True)
 
 
@@ -129,7 +131,7 @@ def test_each_combination_of_parameters_is_a_target(project):
             copy(device, x, y, a * b)
         """,
     )
-    assert run(project, "-n2", "--import-mode=importlib", "-opythonpath=.")[0] == {
+    assert run(project, "--import-mode=importlib", "-opythonpath=.")[0] == {
         "pool[1.0-same]": "passed",
         "pool[2.0-same]": "wrong",
         "pool[a --b::c-same]": "wrong",
@@ -145,7 +147,7 @@ def test_each_combination_of_parameters_is_a_target(project):
     assert list(outcomes.values()) == ["wrong"] * 3
 
     chosen = ("test_marks.py::pool[2.0-same]", "test_marks.py::signs")
-    lines = project.call(*PYTEST, "--collect-only", "-q", *chosen).output.splitlines()
+    lines = project.pytest("--collect-only", "-q", *chosen).output.splitlines()
     names = ["pool[2.0-same]", "signs[-1-1-same]", "signs[-1--1-same]"]
     assert [line for line in lines if "::" in line] == [
         f"test_marks.py::{n}[{i}]" for n in names for i in range(4)

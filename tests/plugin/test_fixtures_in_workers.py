@@ -1,8 +1,10 @@
 """What pytest sets up for a test is set up in the process that runs a target's launcher."""
 
 import pytest
-from habits import command, fuzz, listed, regression, run, write
+from habits import fuzz, listed, regression, run, write
 from projects import KERNELDIFF
+
+pytestmark = pytest.mark.usefixtures("quick_device")
 
 READS_GAIN = """
 @pool
@@ -96,7 +98,10 @@ def test_fixtures_of_every_kind_reach_the_launcher(project):
     for name, phrase in (("skipped", "no licence"), ("broken", "ZeroDivisionError"), ("untidy", "left open")):
         assert phrase in messages[name]
     assert list(run(project, "tests/regressions")[0].values()) == ["wrong"] * len(wrong)
-    assert command(project, "replay", *project.root.glob("tests/regressions/test_uses_*")).status == 1
+    # A command tears its fixtures down as its process ends.
+    assert (
+        project.call(*KERNELDIFF, "replay", *project.root.glob("tests/regressions/test_uses_*")).status == 1
+    )
     steps = (project.root / "fixture.log").read_text().split()
     assert steps.count("up") == steps.count("down") >= 3
 
@@ -123,13 +128,13 @@ def test_a_regression_keeps_the_options_that_it_was_found_with(project):
         """,
     )
     write(project, "test_gain.py", READS_GAIN.format(name="pool"))
-    assert run(project, "--gain", "2", "--api-token=hunter2")[0] == {"pool": "wrong"}
+    assert run(project, "-n0", "--gain", "2", "--api-token=hunter2")[0] == {"pool": "wrong"}
     (saved,) = project.regressions
     assert "::pool --gain=2'" in saved.read_text() and "hunter2" not in saved.read_text()
     assert run(project, "-n0")[0] == {"pool": "passed", saved.stem: "wrong"}
     assert run(project, "-n0", "tests", "--gain=1")[0] == {saved.stem: "passed"}
-    assert command(project, "replay", saved).status == 1
-    assert command(project, "accept", saved).status == 0
+    assert project.run("replay", saved).status == 1
+    assert project.run("accept", saved).status == 0
     assert fuzz(project, "test_gain.py --gain=2.0").status == 0
     assert [finding["status"] for finding in project.findings] == ["known"]
     assert not (project.root / "stray.xml").exists()
@@ -188,7 +193,7 @@ def test_skips_and_xfails(project):
     assert result.status == 2 and "Traceback" not in result.output
     assert all(reason in result.output for reason in ("no_such_library", "too old", "takes the machine down"))
     assert fuzz(project, "test_absent.py", "test_marked.py::new").status == 0
-    assert "skipped: could not import" in command(project, "list", "test_absent.py").output
+    assert "skipped: could not import" in project.run("list", "test_absent.py").output
 
 
 @pytest.mark.parametrize(
@@ -209,7 +214,7 @@ def test_commands_import_as_pytest_does(project, name, text):
     (project.root / "pytest.ini").unlink()
     project.write(name, text)
     write(project, "tests/test_src.py", "make('wrong', 2)", helpers="src")
-    result = command(project, "replay", regression(project, "wrong", "tests/test_src.py::wrong"))
+    result = project.run("replay", regression(project, "wrong", "tests/test_src.py::wrong"))
     assert (result.status, "wrong-value" in result.output) == (1, True), result.output
 
 
@@ -220,26 +225,14 @@ def test_files_of_one_name_stay_apart(project):
     assert listed(project, "a/targets.py", "b/targets.py") == ["a", "b"]
 
 
-def test_a_plugin_may_be_on_the_path_twice(project):
+def test_a_new_process_bears_a_plugin_that_is_on_the_path_twice_and_warns_of_no_strategy(project):
     project.write("overlay/second-1.dist-info/METADATA", "Name: second\nVersion: 1\n")
     project.write("overlay/second-1.dist-info/entry_points.txt", "[pytest11]\nxdist = xdist.plugin\n")
-    project.write("conftest.py", "")
-    project.target()
-    result = project.call(*KERNELDIFF, "list", "test_copy.py", PYTHONPATH="overlay")
-    assert result.status == 0, result.output
-
-
-def test_a_plain_file_is_run_without_pytest(project):
-    project.target(python="import sys; assert 'pytest' not in sys.modules")
-    assert fuzz(project, "test_copy.py").status == 0
-
-
-def test_a_conftest_brings_no_warning_from_hypothesis(project):
     project.write("conftest.py", "")
     project.target()
     project.write(
         "test_more.py",
         "from test_copy import *\nfrom hypothesis import strategies\nstrategies.integers().validate()",
     )
-    result = command(project, "list", "test_more.py")
+    result = project.call(*KERNELDIFF, "list", "test_more.py", PYTHONPATH="overlay")
     assert (result.status, "Warning" in result.output) == (0, False), result.output

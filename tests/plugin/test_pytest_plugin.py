@@ -1,11 +1,11 @@
-"""A user's own pytest run. Each takes seconds, so a test here looks at much at once."""
+"""A user's own pytest run. Each is costly, so a test here looks at much at once."""
 
 import re
 import shutil
 from xml.etree import ElementTree
 
 import pytest
-from projects import CORRECT, CRASHES, HANGS, LOGS_CASES, PYTEST, WRONG, Project
+from projects import CORRECT, HANGS, LOGS_CASES, PYTEST, TINY, WRONG, Project
 
 FEW = "--kerneldiff-cases=40"
 
@@ -36,12 +36,20 @@ def test_plugin_imports_nothing_in_a_project_that_does_not_use_it(project):
     assert "kerneldiff" not in result.output
 
 
-def test_xdist_workers_share_a_seed_and_a_regression_file(project):
-    project.target(WRONG)
-    tests, output = outcomes(project, "-n2", "test_copy.py::copy", "--kerneldiff-regressions=saved cases")
-    assert sorted(tests) == [f"copy[{shard}]" for shard in range(4)]
+def test_xdist_workers_share_a_seed_and_a_regression_file_and_pass_options_on(project, quick_device):
+    project.write("pytest.ini", "[pytest]\naddopts = -n2 --import-mode=importlib")
+    project.write("conftest.py", "def pytest_addoption(parser): parser.addoption('--gain')")
+    path = project.target(WRONG, python="assert request.config.getoption('gain') == wanted", sizes=TINY)
+    marked = "@pytest.mark.parametrize('wanted', ['2'])\ndef copy(device, case, src, dst, request, wanted)"
+    path.write_text("import pytest\n" + path.read_text().replace("def copy(device, case, src, dst)", marked))
+
+    tests, output = outcomes(
+        project, "test_copy.py::copy", "--gain=2", "--kerneldiff-regressions=saved cases"
+    )
+    assert sorted(tests) == [f"copy[2][{shard}]" for shard in range(4)]
     assert "[gw0]" in output and "[gw1]" in output
     (regression,) = (project.root / "saved cases").iterdir()
+    assert "::copy[2] --gain=2" in regression.read_text()
     for outcome, message in tests.values():
         assert outcome == "failure"
         for part in ("3 channels", "got", "expected", "bound", "3 of 3 elements", "Device:", "Built copy.cl"):
@@ -50,43 +58,47 @@ def test_xdist_workers_share_a_seed_and_a_regression_file(project):
     assert len({re.search(r"--kerneldiff-seed=\d+", message)[0] for _, message in tests.values()}) == 1
 
 
-def test_crash_and_hang_are_shrunk_and_their_regressions_follow_the_kernel(
-    project, compiling_device, tmp_path
-):
-    project.target(CRASHES, "crashes")
-    project.target(HANGS, "hangs")
-    project.target(CORRECT, "sound")
-    tests, _ = outcomes(project, "-k", "[0]", "--kerneldiff-timeout=0.5s", "--kerneldiff-cases=200")
-    assert tests["sound[0]"][0] == "passed"
-    for name, sign in (("crashes[0]", "SIGSEGV"), ("hangs[0]", "No end to kernel")):
-        assert tests[name][0] == "failure"
-        assert sign in tests[name][1]
-        assert "batch 1, 1x1 input with 3 channels" in tests[name][1]
+def test_a_hang_is_shrunk_and_its_regression_keeps_to_the_timeout(project, compiling_device, unexplained):
+    project.target(HANGS, sizes=TINY)
+    tests, _ = outcomes(project, "-k", "[0]", "--kerneldiff-timeout=0.3s", FEW)
+    assert tests["copy[0]"][0] == "failure"
+    assert "No end to kernel" in tests["copy[0]"][1]
+    assert "batch 1, 1x1 input with 3 channels" in tests["copy[0]"][1]
+
+    ((outcome, message),) = outcomes(project, "tests", "--kerneldiff-timeout=0.3s")[0].values()
+    assert (outcome, "within 0.3 s" in message) == ("failure", True)
+
+
+def test_a_crash_spares_other_tests_and_regressions_follow_the_kernel(project, quick_device, tmp_path):
+    project.target(name="crashes", python="case.channels >= 3 and __import__('ctypes').string_at(0)")
+    project.target(CORRECT, "sound", sizes=TINY)
+    project.target(WRONG, "wrong", sizes=TINY)
+    tests, _ = outcomes(project, "-k", "[0]", "--kerneldiff-cases=200")
+    assert [outcome for outcome, _ in tests.values()] == ["failure", "passed", "failure"]
+    assert "SIGSEGV" in tests["crashes[0]"][1]
+    assert "batch 1, 1x1 input with 3 channels" in tests["crashes[0]"][1]
 
     moved = Project(shutil.move(project.root, tmp_path / "elsewhere"))
-    crash, hang = (path.stem for path in moved.regressions)
-    tests, output = outcomes(moved, "tests", "--kerneldiff-timeout=0.5s")
-    assert tests[crash][0] == tests[hang][0] == "failure"
-    assert "within 0.5 s" in tests[hang][1]
+    crash, wrong = moved.regressions
+    tests, output = outcomes(moved, "tests")
+    assert tests[crash.stem][0] == tests[wrong.stem][0] == "failure"
     assert "harness" not in output
 
     # An accepted finding is an expected failure, and only for as long as it fails.
-    shutil.copy(moved.regressions[1], moved.root / "tests" / "regressions" / "test_copy_of_hang.py")
-    assert moved.run("accept", moved.regressions[1]).status == 0
-    assert moved.run("accept", moved.regressions[2]).status == 0
-    moved.kernel(CORRECT, "hangs")
+    shutil.copy(wrong, wrong.with_name("test_unaccepted.py"))
+    assert moved.run("accept", crash).status == moved.run("accept", wrong).status == 0
+    moved.kernel(CORRECT, "wrong")
     result = moved.pytest("-v", "tests", "test_crashes.py::crashes[1]", FEW)
-    verdicts = re.findall(r"^\S*?(\w+)\.py::\S+ ([A-Z]+)", result.output, re.M)
-    assert sorted(verdicts) == [
-        ("test_copy_of_hang", "PASSED"),
-        ("test_crashes", "PASSED"),
-        (crash, "XFAIL"),
-        (hang, "FAILED"),
-    ]
+    assert dict(re.findall(r"^\S*?(\w+)\.py::\S+ ([A-Z]+)", result.output, re.M)) == {
+        "test_unaccepted": "PASSED",
+        "test_crashes": "PASSED",
+        crash.stem: "XFAIL",
+        wrong.stem: "FAILED",
+    }
     assert "XPASS(strict)" in result.output
 
 
-def test_nothing_passes_untested(project):
+def test_nothing_passes_untested(project, quick_device):
     project.target(name="idle", python="return")
     project.target(name="declines", python="raise kd.Unsupported('not today')")
     project.target(name="raises", python="1 / 0")
@@ -114,7 +126,7 @@ def test_nothing_passes_untested(project):
     assert tests["broken[0]"][0] == "xfailed"
 
 
-def test_cases_repeat_in_ci_and_with_a_seed_and_are_fresh_otherwise(project):
+def test_cases_repeat_in_ci_and_with_a_seed_and_are_fresh_otherwise(project, quick_device):
     project.target(python=LOGS_CASES).rename(project.root / "targets.py")
 
     def run(*arguments, **env):
