@@ -3,9 +3,10 @@
 import textwrap
 from pathlib import Path
 
-from kerneldiff.campaign.campaign import Campaign
+from kerneldiff.campaign.loop import fuzz
 from kerneldiff.campaign.pools import Inline
-from kerneldiff.campaign.settings import Entrant, Settings
+from kerneldiff.campaign.reporting import Reporter
+from kerneldiff.campaign.settings import FuzzTarget, Settings
 from kerneldiff.campaign.store import Store
 from kerneldiff.findings import saved
 from kerneldiff.model.trial import Trial
@@ -47,9 +48,8 @@ def hunt(ref, folder: Path, cases=600, findings=10, **settings):
     """The record of a seeded campaign."""
     store = Store()
     options = {"seconds": 120, "seed": 1, "findings_a_target": findings, **settings}
-    Campaign([Entrant(ref)], Settings(regressions=folder / "regressions", cases=cases, **options), store).run(
-        Inline()
-    )
+    settings = Settings(regressions=folder / "regressions", cases=cases, **options)
+    fuzz([FuzzTarget(ref)], settings, store, Inline(), Reporter())
     store.close()
     (record,) = store.state.records
     assert record.error is None, record.error

@@ -13,6 +13,7 @@ from ..errors import Untestable
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..workers.executor import Executor
+from .pools import Pool
 from .shipment import Shipment, remotely
 
 CONNECT_SECONDS = 10
@@ -20,7 +21,7 @@ CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
 
-class Cluster:
+class Cluster(Pool):
     def __init__(self, address: str, refs: Sequence[TargetRef]):
         self._shipment = Shipment(refs)
         # They log the tracebacks of what becomes a one-line error here.

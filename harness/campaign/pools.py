@@ -1,27 +1,39 @@
-"""Where a campaign's tasks run. Each task takes a Executor first, and drives one worker process."""
+"""Where a campaign's tasks run. Each task takes an Executor first, and drives one worker process."""
 
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Protocol
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from typing import Any
 
 from ..workers.executor import Executor, close_workers
 
+TICK_SECONDS = 0.2
 
-class Pool(Protocol):
+
+class Pool(ABC):
     @property
-    def slots(self) -> int: ...
+    def slots(self) -> int:
+        return 1
 
+    @abstractmethod
     def submit(
         self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any
     ) -> Future[Any]: ...
 
-    def close(self) -> None: ...
+    def wait(self, futures: Sequence[Future[Any]]) -> set[Future[Any]]:
+        """Those that have ended, after a tick at most."""
+        return wait(futures, TICK_SECONDS, FIRST_COMPLETED).done
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def close(self) -> None:  # noqa: B027
+        pass
 
 
-class Inline:
+class Inline(Pool):
     """The calling thread, whose workers then serve the next campaign as well."""
-
-    slots = 1
 
     def submit(self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Future[Any]:
         future: Future[Any] = Future()
@@ -31,16 +43,16 @@ class Inline:
             future.set_exception(error)
         return future
 
-    def close(self) -> None:
-        pass
 
-
-class Threads:
+class Threads(Pool):
     """A thread for each slot, so that a slot keeps its workers and their builds."""
 
     def __init__(self, slots: int):
-        self.slots = slots
         self._threads = [ThreadPoolExecutor(1) for _ in range(slots)]
+
+    @property
+    def slots(self) -> int:
+        return len(self._threads)
 
     def submit(self, slot: int, task: Callable[..., Any], executor: Executor, *arguments: Any) -> Future[Any]:
         return self._threads[slot].submit(task, executor, *arguments)

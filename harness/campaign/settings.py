@@ -14,7 +14,7 @@ MOST_FINDINGS_A_TARGET = 10
 
 
 @dataclass(frozen=True)
-class Entrant:
+class FuzzTarget:
     """A target to test. A `named` one was asked for by name, so it must judge a case.
 
     With a `defect`, `ref` is the patched copy, and regression files point at the `original`.

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from .record import Record, Run, State
 
 FORMAT = 2
 FILE_NAME = "campaign.sqlite"
+CHECKPOINT_SECONDS = 15.0
 _APPLICATION_ID = int.from_bytes(b"kdif")
 _SCHEMA = f"""
 BEGIN;
@@ -38,6 +39,9 @@ class Store:
 
     def __init__(self, folder: Path | None = None):
         self.folder, self.state = folder, State()
+        # The latest run's time so far, and what it was at the latest checkpoint.
+        self.elapsed: Callable[[], float] = lambda: self.state.runs[-1].seconds
+        self._checkpoint = 0.0
         self._home = (folder or Path()).resolve()
         self._path = folder / FILE_NAME if folder else ":memory:"
         with self._explaining("open"):
@@ -100,8 +104,15 @@ class Store:
         nearby = finding.regression and os.path.relpath(finding.regression, self._home)
         return json.dumps(finding.to_json() | {"regression_from_here": nearby})
 
+    def checkpoint(self) -> None:
+        """Save the counts now and then. A failure or a finding is saved at once."""
+        if self.elapsed() > self._checkpoint + CHECKPOINT_SECONDS:
+            self._checkpoint = self.elapsed()
+            self.save(*self.state.current)
+
     def save(self, *records: Record) -> None:
         """Save the latest run and these records."""
+        self.state.runs[-1].seconds = self.elapsed()
         with self._explaining("write"), self._db:
             # Format 2 only adds keys to the rows.
             self._db.execute(f"PRAGMA user_version = {FORMAT}")

@@ -4,6 +4,7 @@ import os
 import signal
 import tempfile
 import textwrap
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,11 +12,10 @@ from typing import Any
 
 import click
 
-from ..campaign import store
-from ..campaign.campaign import Campaign
+from ..campaign import loop, store
 from ..campaign.pools import Pool, Threads
 from ..campaign.record import Record, State
-from ..campaign.settings import Entrant, Settings
+from ..campaign.settings import FuzzTarget, Settings
 from ..findings import message
 from ..findings.regression import project_root
 from ..reports import text
@@ -30,14 +30,14 @@ from .progress import progress
 WIDTH = 110
 
 
-def _entrants(targets: Sequence[str]) -> list[Entrant]:
+def _fuzz_targets(targets: Sequence[str]) -> list[FuzzTarget]:
     named: dict[TargetRef, bool] = {}
     for target in targets:
         refs = resolve(target, Path.cwd())
         for ref in refs:
             by_name = len(refs) == 1 and ("::" in target or not ref.is_file)
             named[ref] = named.get(ref, False) or by_name
-    return [Entrant(ref, named.get(ref, False)) for ref in named or installed_targets()]
+    return [FuzzTarget(ref, named.get(ref, False)) for ref in named or installed_targets()]
 
 
 def _writable(folder: Path) -> Path:
@@ -51,14 +51,14 @@ def _writable(folder: Path) -> Path:
     return folder
 
 
-def _cluster(address: str, entrants: Sequence[Entrant]) -> Pool:
+def _cluster(address: str, chosen: Sequence[FuzzTarget]) -> Pool:
     try:
         from ..campaign.cluster import Cluster
     except ImportError:
         raise UsageError(
             "--scheduler needs Dask distributed. Install kerneldiff's `cluster` extra."
         ) from None
-    return Cluster(address, [entrant.ref for entrant in entrants])
+    return Cluster(address, [target.ref for target in chosen])
 
 
 def _close(pool: Pool) -> None:
@@ -69,20 +69,17 @@ def _close(pool: Pool) -> None:
         stopping.clear()
 
 
-def _run(entrants: Sequence[Entrant], settings: Settings, held: store.Store, pool: Pool, out: Path) -> None:
+def _run(chosen: Sequence[FuzzTarget], settings: Settings, held: store.Store, pool: Pool, out: Path) -> None:
     with ExitStack() as handlers, ExitStack() as ending:
         ending.callback(_close, pool)
-        listener = ending.enter_context(progress(brief=bool(entrants[0].defect)))
-        campaign = Campaign(entrants, settings, held, listener)
-        ending.callback(write_reports, held.state, out)
-
-        def stop(number: int, frame: object) -> None:
-            campaign.stopped = True
-
+        reporter, stop = ending.enter_context(progress(brief=bool(chosen[0].defect))), threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
-            handlers.callback(signal.signal, number, signal.signal(number, stop))
-        listener.remark(f"Seed {settings.seed}, {pool.slots} worker{'s' * (pool.slots > 1)}.")
-        campaign.run(pool)
+            handlers.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        reporter.remark(f"Seed {settings.seed}, {pool.slots} worker{'s' * (pool.slots > 1)}.")
+        try:
+            loop.fuzz(chosen, settings, held, pool, reporter, stop)
+        finally:
+            write_reports(held.state, out)
 
 
 def _result(record: Record) -> list[str]:
@@ -128,11 +125,11 @@ def fuzz(
     fail_thin: bool,
     **options: Any,
 ) -> int:
-    entrants = _entrants(targets)
+    chosen = _fuzz_targets(targets)
     regressions = _writable(regressions or project_root(Path.cwd()) / "tests" / "regressions")
     settings = Settings(regressions=regressions, devices=list(dict.fromkeys(devices)) or [None], **options)
     with store.opened(out) as held:
-        _run(entrants, settings, held, _cluster(scheduler, entrants) if scheduler else Threads(workers), out)
+        _run(chosen, settings, held, _cluster(scheduler, chosen) if scheduler else Threads(workers), out)
     state = held.state
     click.echo("\n" + "\n".join(line for record in state.current for line in _result(record)))
     failing = sum(len(record.failing) for record in state.current)
@@ -165,9 +162,9 @@ def demo(
     regressions = _writable(regressions or out / "regressions")
     settings = Settings(regressions=regressions, devices=[device], findings_a_target=1, **options)
     with tempfile.TemporaryDirectory(prefix="kerneldiff-") as folder:
-        entrants = [Entrant(d.planted(Path(folder)), defect=d.name, original=d.target) for d in chosen]
+        planted = [FuzzTarget(d.planted(Path(folder)), defect=d.name, original=d.target) for d in chosen]
         held = store.Store()
-        _run(entrants, settings, held, Threads(workers), out)
+        _run(planted, settings, held, Threads(workers), out)
     for defect, record in zip(chosen, held.state.current, strict=True):
         click.echo(f"\n{defect.name}: {defect.summary}")
         for finding in record.findings.values():

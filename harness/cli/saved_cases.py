@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ..campaign import ledger, store
+from ..campaign import resuming, store
 from ..findings import message, regression, saved
 from ..findings import replay as replaying
 from ..model.finding import Finding
@@ -47,7 +47,7 @@ def _read(folder: Path) -> store.Store:
     held.close()
     if not held.state.runs:
         raise UsageError(f"The campaign in {folder} has recorded nothing yet.")
-    ledger.refresh_acceptance(held.state.records)
+    resuming.refresh_acceptance(held.state.records)
     return held
 
 

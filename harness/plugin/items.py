@@ -7,9 +7,10 @@ from typing import Any
 
 import pytest
 
-from ..campaign.campaign import Campaign, Listener
+from ..campaign.loop import fuzz
 from ..campaign.pools import Inline
-from ..campaign.settings import Entrant, Settings
+from ..campaign.reporting import Reporter
+from ..campaign.settings import FuzzTarget, Settings
 from ..campaign.store import Store
 from ..campaign.thinness import FEW_CASES
 from ..errors import KernelFailure, Untestable
@@ -56,14 +57,6 @@ class Shards(pytest.Collector):
 
     def collect(self) -> Sequence[pytest.Item]:
         return self._searches
-
-
-class Remarks(Listener):
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-
-    def remark(self, text: str) -> None:
-        self.lines.append(text)
 
 
 class Search(pytest.Item):
@@ -132,15 +125,15 @@ class Search(pytest.Item):
         )
 
     def runtest(self) -> None:
-        settings, store, remarks = self._settings(), Store(), Remarks()
+        settings, store, reporter = self._settings(), Store(), Reporter()
         try:
-            Campaign([Entrant(self._ref)], settings, store, remarks).run(Inline())
+            fuzz([FuzzTarget(self._ref)], settings, store, Inline(), reporter)
         finally:
             store.close()
         (record,) = store.state.records
         self.kerneldiff_search = {
             "target": self.nodeid.rpartition("[")[0],
-            "remarks": [*remarks.lines, f"Seed: --kerneldiff-seed={settings.seed}"],
+            "remarks": [*reporter.remarks, f"Seed: --kerneldiff-seed={settings.seed}"],
             "cases": record.cases_in_last_run,
             "checked": record.checked_in_last_run,
             "unchecked": record.unchecked,

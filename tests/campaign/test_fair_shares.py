@@ -2,12 +2,13 @@
 
 from collections import Counter
 from concurrent.futures import Future
-from types import SimpleNamespace
 
 import pytest
 
-from kerneldiff.campaign import campaign
-from kerneldiff.campaign.settings import Entrant, Settings
+from kerneldiff.campaign.loop import fuzz
+from kerneldiff.campaign.pools import Pool
+from kerneldiff.campaign.reporting import Reporter
+from kerneldiff.campaign.settings import FuzzTarget, Settings
 from kerneldiff.campaign.store import Store
 from kerneldiff.model.info import DeviceInfo
 from kerneldiff.search.batch import BatchResult
@@ -17,19 +18,20 @@ from kerneldiff.workers.executor import Executor
 SECONDS_A_BATCH = {"quick": 0.25, "slow": 2.0, "novel": 1.0}
 
 
-class SimulatedPool:
+class SimulatedPool(Pool):
     """Only the target "novel" keeps reaching new builds."""
-
-    slots = 1
 
     def __init__(self):
         self.spent = Counter()
+
+    def now(self):
+        return self.spent.total()
 
     def submit(self, slot, task, executor, *arguments):
         future, name = Future(), executor.ref.name
         if task is Executor.search:
             self.spent[name] += SECONDS_A_BATCH[name]
-            result = BatchResult(arguments[0].aim)
+            result = BatchResult(arguments[0].feedback)
             result.tally.cases = result.tally.builds[str(self.spent[name] * (name == "novel"))] = 1
             future.set_result(result)
         else:
@@ -37,11 +39,10 @@ class SimulatedPool:
         return future
 
 
-def test_time_is_shared_equally_except_that_new_builds_earn_more(project, monkeypatch):
+def test_time_is_shared_equally_except_that_new_builds_earn_more(project):
     pool, store = SimulatedPool(), Store()
-    monkeypatch.setattr(campaign, "time", SimpleNamespace(monotonic=pool.spent.total))
-    entrants = [Entrant(TargetRef(str(project.target(name=name)), name)) for name in SECONDS_A_BATCH]
-    campaign.Campaign(entrants, Settings(seconds=1000, seed=1, regressions=project.root), store).run(pool)
+    targets = [FuzzTarget(TargetRef(str(project.target(name=name)), name)) for name in SECONDS_A_BATCH]
+    fuzz(targets, Settings(seconds=1000, seed=1, regressions=project.root), store, pool, Reporter())
     store.close()
     assert pool.spent.total() == pytest.approx(1000, abs=2)
     assert pool.spent["quick"] == pytest.approx(pool.spent["slow"], rel=0.05)

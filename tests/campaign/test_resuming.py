@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from projects import CORRECT, WRONG, Project
 
-from kerneldiff.campaign import campaign
+from kerneldiff.campaign import loop
 from kerneldiff.campaign.store import FILE_NAME, FORMAT
 from kerneldiff.errors import Stopped
 
@@ -71,7 +71,7 @@ def test_failure_is_stored_before_it_is_shrunk(project, monkeypatch):
 
     project.target(WRONG)
     with monkeypatch.context() as patch:
-        patch.setattr(campaign, "triage", power_cut)
+        patch.setattr(loop, "triage", power_cut)
         assert project.fuzz().status == 2
     shutil.rmtree(project.out)
     project.out.mkdir()
@@ -88,7 +88,7 @@ def stop_before_explaining(project, monkeypatch):
 
     project.target(WRONG)
     with monkeypatch.context() as patch:
-        patch.setattr(campaign, "diagnose", stop)
+        patch.setattr(loop, "diagnose", stop)
         assert project.fuzz().status == 1
     assert [(f["case"]["channels"], f["explanation"]) for f in project.findings] == [(3, [])]
     (path,) = project.regressions

@@ -1,73 +1,112 @@
-"""One target on one device: what to search next, and when to stop."""
+"""One target on one device: its next batch, and what it learns from each."""
 
 import dataclasses
 import hashlib
 import math
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Concatenate, ParamSpec, TypeVar
 
-from ..errors import CANNOT_CHECK
+from ..errors import Untestable
 from ..model.info import DeviceInfo
 from ..model.regions import Known
 from ..model.trial import FULL_ALIGNMENT, Mode
 from ..search.batch import BATCH_CASES, Batch, BatchResult
 from ..search.feedback import LEAST_REACH, CorpusEntry, Feedback
+from ..strategies import UsageError
 from ..workers import devices
 from ..workers.executor import Executor
-from .debts import Debt, Debts
+from .audits import Audits
 from .record import Record
-from .settings import Entrant, Settings
+from .settings import FuzzTarget, Settings
+from .slots import Abandoned, Task
 
-# Other modes: the share of a lane's time, the seconds of ordinary search before they start, and a batch's cases.
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Other modes: the share of a job's time, the seconds of ordinary search before they start, and a batch's cases.
 SIDE_MODES: dict[Mode, tuple[float, float, int]] = {
     "oclgrind": (0.06, 10.0, 40),
     "specialised": (0.02, 15.0, 8),
 }
-# Oclgrind takes most of a second to start, so its debts wait for this many cases or for the end of the search.
+# Oclgrind takes most of a second to start, so its audits wait for this many cases or for the end of the search.
 CASES_BEFORE_OCLGRIND = 600
 # After this many batches in a row that judged nothing, nothing is left to judge. One that could test
 # nothing here counts as four.
 MOST_EMPTY_BATCHES = 10
-# A lane that has just reached something new gets up to this many times its share.
+# A job that has just reached something new gets up to this many times its share.
 NOVELTY_WEIGHT = 3.0
 
 
 @dataclass(eq=False)
-class Lane:
-    entrant: Entrant
+class Job:
+    target: FuzzTarget
     record: Record
     executor: Executor
+    settings: Settings
     info: DeviceInfo | None = None
     has_checker: bool = False
     done: bool = False
     batches: int = 0
     cases: int = 0
-    # Time spent, weighted: the lane with the least goes next.
+    # Time spent, weighted: the job with the least goes next.
     charged: float = 0.0
     in_flight: Counter[Mode] = field(default_factory=Counter)
+    # The running tasks that are no search.
+    busy: int = 0
+    audits: Audits = field(default_factory=Audits)
     # The findings whose saved case could not be judged here in this run. They explain no failure.
     unjudged: set[str] = field(default_factory=set)
     _feedbacks: dict[Mode, Feedback] = field(default_factory=dict)
     _spent: dict[Mode, float] = field(default_factory=dict)
-    _debts: Debts = field(default_factory=Debts)
-    _paying: dict[int, Debt] = field(default_factory=dict)
-    _audits: int = 0
     _novelty: float = 1.0
     _empty: int = 0
     _turn: int = 0
 
     @property
     def unchecked(self) -> str | None:
-        """Why Oclgrind cannot be this lane's checker."""
+        """Why Oclgrind cannot be this job's checker."""
         if self.info and self.info.kind == "simulator":
             return "it is the device, and checks every case"
         if self.executor.target.tensors == "numpy":
             return "the target chooses its own device"
         return None if self.has_checker else "it is not installed; kerneldiff's `cpu` extra has it"
 
-    @property
-    def owes(self) -> bool:
-        return bool(self._debts)
+    async def perform(
+        self, function: Callable[Concatenate[Executor, P], T], *arguments: P.args, **_: P.kwargs
+    ) -> T:
+        self.busy += 1
+        try:
+            return await Task[T](function, self.executor, arguments)
+        except (UsageError, Untestable) as error:
+            raise self._failed(error) from None
+        finally:
+            self.busy -= 1
+
+    async def search(self, batch: Batch) -> BatchResult | None:
+        """None if the batch was of a side mode that cannot run here."""
+        task = Task(Executor.search, self.executor, (batch,))
+        self.in_flight[batch.mode] += 1
+        try:
+            result = await task
+        except (UsageError, Untestable) as error:
+            if batch.mode == "plain":
+                raise self._failed(error) from None
+            self._give_up(batch.mode, str(error))
+            return None
+        finally:
+            self.in_flight[batch.mode] -= 1
+        self._learn(batch, result, task.seconds)
+        return result
+
+    def _failed(self, error: UsageError | Untestable) -> Abandoned:
+        if isinstance(error, Untestable):
+            self.done = True
+            self.record.cannot_test(str(error))
+        else:
+            self.record.error = self.record.error or str(error)
+        return Abandoned()
 
     def _mode(self) -> Mode:
         assert self.info
@@ -84,40 +123,40 @@ class Lane:
                 return mode
         return "plain"
 
-    def _seed(self, settings: Settings, run: int, *which: object) -> int:
-        mark = repr((settings.seed, run, settings.stream, self.entrant.label, *which)).encode()
+    def _seed(self, *which: object) -> int:
+        mark = repr(
+            (self.settings.seed, self.record.last_run, self.settings.stream, self.target.label, *which)
+        ).encode()
         return int.from_bytes(hashlib.sha256(mark).digest()[:8])
 
-    def batch(self, settings: Settings, run: int, seconds: float, *, ended: bool = False) -> Batch:
-        """A search that has `ended` only pays its debts."""
-        if self.owes and (ended or self.cases >= CASES_BEFORE_OCLGRIND):
-            return self._audit(settings, run)
+    def next_batch(self, seconds: float, *, closing: bool = False) -> Batch:
+        """A search that is `closing` puts its audits first."""
+        # Each run and each stream starts its sweeps at another place.
+        settings, start = self.settings, self.record.last_run - 1 + self.settings.stream
+        if self.audits and (closing or self.cases >= CASES_BEFORE_OCLGRIND):
+            return self._audit(start)
         mode = self._mode()
         cases = SIDE_MODES[mode][2] if mode in SIDE_MODES else BATCH_CASES
         if mode == "plain" and settings.cases:
             cases = max(min(cases, settings.cases - self.cases), 10)
         # Plain batches are numbered apart, so that their cases do not depend on when other modes ran.
-        seed = self._seed(settings, run, mode, self.batches if mode == "plain" else -self.batches)
+        seed = self._seed(mode, self.batches if mode == "plain" else -self.batches)
         if not self.batches:
-            self._turn = 7 * (run - 1 + settings.stream) * BATCH_CASES
+            self._turn = 7 * start * BATCH_CASES
         turn = self._turn
         if mode == "plain":
             self.batches, self._turn = self.batches + 1, turn + cases
-        self.in_flight[mode] += 1
         feedback = self._feedbacks.setdefault(mode, Feedback()).copy()
         seconds = seconds if mode == "plain" else min(seconds, 0.3)
         return Batch(seed, turn, feedback, self.known(), self.executor.timeout, seconds, cases, mode)
 
-    def _audit(self, settings: Settings, run: int) -> Batch:
-        debt, paths = self._debts.take()
-        self._audits += 1
-        self.in_flight["oclgrind"] += 1
-        seed, turn = self._seed(settings, run, "audit", self._audits), run - 1 + settings.stream
-        self._paying[seed] = debt
+    def _audit(self, turn: int) -> Batch:
+        seed = self._seed("audit", self.audits.started + 1)
+        quota, paths = self.audits.start(seed)
         batch = Batch(
-            seed, turn, Feedback(), self.known(), self.executor.timeout, math.inf, debt.cases, "oclgrind"
+            seed, turn, Feedback(), self.known(), self.executor.timeout, math.inf, quota.cases, "oclgrind"
         )
-        return dataclasses.replace(batch, paths=paths, stretch=debt.path is None)
+        return dataclasses.replace(batch, paths=paths, stretch=quota.path is None)
 
     def known(self) -> list[Known]:
         """The open findings, but for those that were seen to pass on this device."""
@@ -125,9 +164,9 @@ class Lane:
         findings = [f for f in self.record.findings.values() if f.id not in self.unjudged]
         return [f.known for f in findings if f.status != "fixed" and f.devices.get(label) != "passes"]
 
-    def absorb(self, batch: Batch, result: BatchResult, seconds: float) -> None:
+    def _learn(self, batch: Batch, result: BatchResult, seconds: float) -> None:
         if batch.paths:
-            self._paid(self._paying.pop(batch.seed), result)
+            self.audits.finish(batch.seed, result, seconds, self.record)
         else:
             self._feedbacks[batch.mode].merge(result.feedback)
         self._spent[batch.mode] = self._spent.get(batch.mode, 0.0) + seconds
@@ -148,7 +187,7 @@ class Lane:
                 library = [CorpusEntry({}, (), (), ())] * (
                     result.feedback.launched and not result.feedback.corpus
                 )
-                self._debts.incur([*result.feedback.corpus.values(), *library])
+                self.audits.add([*result.feedback.corpus.values(), *library])
             if self._turn == batch.turn + batch.cases:
                 # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
                 self._turn = batch.turn + min(result.feedback.steps, batch.cases)
@@ -157,24 +196,12 @@ class Lane:
             self._empty = 0 if result.tally.cases or result.failure else self._empty + (4 if hopeless else 1)
             self.done |= self._empty >= MOST_EMPTY_BATCHES
 
-    def _paid(self, debt: Debt, result: BatchResult) -> None:
-        checked, limit = result.tally.checked_on_oclgrind, {"hang", "crash"}.intersection(result.kinds)
-        if result.failure and not limit:
-            self._debts.renew(debt, checked)
-        elif checked < debt.cases and (limit or not checked) and not (debt.path and debt.path.builds == ()):
-            reasons = [f"{CANNOT_CHECK}: {kind}" for kind in limit] + [
-                why for why, _ in result.missed.most_common()
-            ]
-            why = next(iter(reasons), "its cases are too large for an interpreter")
-            self.record.unchecked = self.record.unchecked or why
-            if debt.path is None or not reasons:
-                what = f"{'a build of ' * bool(debt.path)}{' and '.join(debt.kernels) or 'the target'}"
-                self.record.note(f"Oclgrind did not finish checking {what}: {why}.")
-
-    def give_up(self, mode: Mode) -> None:
+    def _give_up(self, mode: Mode, why: str) -> None:
         self._spent[mode] = math.inf
+        self.record.note(f"The {mode} checks did not run: {why}")
         if mode == "oclgrind":
-            self._debts.cancel()
+            self.audits.cancel()
+            self.record.unchecked = why.split("\n")[0].rstrip(":.")
 
     def distrust(self, mode: Mode) -> None:
         """Go on with the user's own build."""
