@@ -1,25 +1,24 @@
 """A campaign's state in SQLite. Each save is one transaction, so a kill loses nothing that was saved."""
 
-import dataclasses
 import json
 import os
 import sqlite3
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import filelock
 import numpy as np
 
 from ..findings.confirmation import SHORT_HISTORY
-from ..model.finding import Finding, Sighting
+from ..model import stored
+from ..model.finding import Finding
 from ..search.tally import Tally
 from ..strategies import UsageError
 from .record import Record, Run, State
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "campaign.sqlite"
 CHECKPOINT_SECONDS = 15.0
 _APPLICATION_ID = int.from_bytes(b"kdif")
@@ -84,25 +83,17 @@ class Store:
             runs = self._db.execute("SELECT data FROM runs ORDER BY number").fetchall()
             targets = self._db.execute("SELECT data, tally, hashes FROM targets ORDER BY number").fetchall()
             findings = self._db.execute("SELECT target, data FROM findings ORDER BY rowid").fetchall()
-        self.state.runs = [Run(**json.loads(data)) for (data,) in runs]
+        self.state.runs = [stored.loads(data, Run) for (data,) in runs]
         for data, tally, hashes in targets:
-            record = Record(**json.loads(data), tally=_tally(json.loads(tally), hashes))
-            record.pending = [
-                (device, Sighting.from_json(seen)) for device, seen in json.loads(data)["pending"]
-            ]
-            self.state.records.append(record)
+            self.state.records.append(record := stored.loads(data, Record))
+            record.tally = stored.loads(tally, Tally)
+            record.tally.hashes = set(np.frombuffer(hashes, "<u8").tolist())
         for number, data in findings:
-            finding = self._finding(json.loads(data))
+            finding = stored.loads(data, Finding)
+            # The project may have been moved or copied, so the file is looked for from this folder first.
+            nearby = os.path.normpath(self._home / json.loads(data)["regression_from_here"])
+            finding.regression = nearby if os.path.isfile(nearby) else finding.regression
             dict(enumerate(self.state.records))[number].findings[finding.id] = finding
-
-    def _finding(self, data: dict[str, Any]) -> Finding:
-        """Its regression file is looked for from this folder first: the project may have been moved or copied."""
-        nearby = Path(os.path.normpath(self._home / data.pop("regression_from_here")))
-        return Finding.from_json(data | {"regression": str(nearby)} if nearby.is_file() else data)
-
-    def _json(self, finding: Finding) -> str:
-        nearby = finding.regression and os.path.relpath(finding.regression, self._home)
-        return json.dumps(finding.to_json() | {"regression_from_here": nearby})
 
     def checkpoint(self) -> None:
         """Save the counts now and then. A failure or a finding is saved at once."""
@@ -114,37 +105,25 @@ class Store:
         """Save the latest run and these records."""
         self.state.runs[-1].seconds = self.elapsed()
         with self._explaining("write"), self._db:
-            # Format 2 only adds keys to the rows.
+            # Later formats only add keys to the rows.
             self._db.execute(f"PRAGMA user_version = {FORMAT}")
-            run = json.dumps(vars(self.state.runs[-1]))
-            self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", (len(self.state.runs), run))
-            for record in records:
-                number = next(n for n, each in enumerate(self.state.records) if each is record)
-                data = {key: value for key, value in vars(record).items() if key not in ("findings", "tally")}
-                data["pending"] = [
-                    (device, dataclasses.replace(seen, history=seen.history[-SHORT_HISTORY:]))
-                    for device, seen in record.pending
-                ]
-                tally = {key: value for key, value in vars(record.tally).items() if key != "hashes"}
-                hashes = np.fromiter(record.tally.hashes, "<u8").tobytes()
-                row = (number, json.dumps(data, default=dataclasses.asdict), json.dumps(tally), hashes)
-                self._db.execute("INSERT OR REPLACE INTO targets VALUES (?, ?, ?, ?)", row)
-                names = json.dumps(list(record.findings))
-                self._db.execute(
-                    "DELETE FROM findings WHERE target = ? AND id NOT IN (SELECT value FROM json_each(?))",
-                    (number, names),
-                )
-                self._db.executemany(
-                    "INSERT INTO findings VALUES (?, ?, ?) ON CONFLICT (target, id) DO UPDATE SET data = excluded.data",
-                    [(number, finding.id, self._json(finding)) for finding in record.findings.values()],
-                )
+            run = (len(self.state.runs), stored.dumps(self.state.runs[-1]))
+            self._db.execute("INSERT OR REPLACE INTO runs VALUES (?, ?)", run)
+            for number, record in enumerate(self.state.records):
+                if any(record is each for each in records):
+                    self._write(number, record)
 
-
-def _tally(data: dict[str, Any], hashes: bytes) -> Tally:
-    counters: dict[str, Any] = {
-        key: Counter(data[key]) for key, blank in vars(Tally()).items() if type(blank) is Counter
-    }
-    return Tally(**data | counters, hashes=set(np.frombuffer(hashes, "<u8").tolist()))
+    def _write(self, number: int, record: Record) -> None:
+        pending = [(at, replace(seen, history=seen.history[-SHORT_HISTORY:])) for at, seen in record.pending]
+        data = stored.dumps(replace(record, pending=pending), without=("findings", "tally"))
+        tally = stored.dumps(record.tally, without=("hashes",))
+        hashes = np.fromiter(record.tally.hashes, "<u8").tobytes()
+        self._db.execute("INSERT OR REPLACE INTO targets VALUES (?, ?, ?, ?)", (number, data, tally, hashes))
+        self._db.execute("DELETE FROM findings WHERE target = ?", (number,))
+        for finding in record.findings.values():
+            nearby = finding.regression and os.path.relpath(finding.regression, self._home)
+            row = (number, finding.id, stored.dumps(finding, regression_from_here=nearby))
+            self._db.execute("INSERT INTO findings VALUES (?, ?, ?)", row)
 
 
 @contextmanager

@@ -1,8 +1,7 @@
 """A confirmed failure, with all that is known about it."""
 
-import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ..strategies.space import Space
 from .regions import Known, Region
@@ -79,21 +78,6 @@ class Finding:
         trial, regions = self.reproducer.trial, tuple(self.regions)
         return Known(self.id, frozenset(self.kinds), trial, regions, self.shrunk, signature)
 
-    def to_json(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Finding":
-        trial, before, repeats = (data["reproducer"][key] for key in ("trial", "before", "repeats"))
-        parts: dict[str, Any] = {
-            "reproducer": Reproducer(Trial(**trial), tuple(Trial(**each) for each in before), repeats),
-            "symptoms": [Symptom(**symptom) for symptom in data["symptoms"]],
-            "regions": [Region(**region) for region in data["regions"]],
-            "signature": Signature(**data["signature"]) if data.get("signature") else None,
-            "inquiry": Inquiry(**data["inquiry"]) if data.get("inquiry") else None,
-        }
-        return cls(**data | parts)
-
 
 @dataclass(frozen=True)
 class Sighting:
@@ -105,8 +89,3 @@ class Sighting:
     seed: int
     after_s: float
     text: str = ""
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Sighting":
-        trial, *history = (Trial(**each) for each in (data["trial"], *data["history"]))
-        return cls(trial, data["kinds"], history, data["seed"], data["after_s"], data.get("text", ""))

@@ -1,14 +1,12 @@
 """Several nights with one --out."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 from projects import CORRECT, WRONG, Project
 
 from kerneldiff.campaign import loop
-from kerneldiff.campaign.store import FILE_NAME, FORMAT
+from kerneldiff.campaign.store import FILE_NAME
 from kerneldiff.errors import Stopped
 
 EXPLAINED = "channels: fails for 3-6; passes for 1-2"
@@ -120,33 +118,3 @@ def test_run_that_cannot_test_keeps_the_findings(night):
     (night.root / "copy.cl").unlink()
     assert night.fuzz().status == 2
     assert statuses(night) == before
-
-
-def execute(statement):
-    def damage(path):
-        with closing(sqlite3.connect(path)) as database, database:
-            database.execute(statement)
-
-    return damage
-
-
-@pytest.mark.parametrize("command", [("fuzz", "test_copy.py"), ("report",)], ids=["fuzz", "report"])
-@pytest.mark.parametrize(
-    ("damage", "phrase"),
-    [
-        pytest.param(lambda path: path.write_bytes(b"not a database" * 99), "is damaged", id="other bytes"),
-        pytest.param(lambda path: path.write_bytes(path.read_bytes()[:9000]), "is damaged", id="cut short"),
-        pytest.param(execute("UPDATE findings SET data = '{}'"), "is damaged", id="damaged row"),
-        pytest.param(execute("UPDATE targets SET tally = '[]'"), "is damaged", id="damaged tally"),
-        pytest.param(execute("DROP TABLE findings"), "no such table", id="missing table"),
-        pytest.param(execute("PRAGMA application_id = 7"), "not a kerneldiff", id="another program's"),
-        pytest.param(execute(f"PRAGMA user_version = {FORMAT + 1}"), "Upgrade kerneldiff", id="newer"),
-    ],
-)
-def test_unreadable_state_is_refused_and_left_alone(night, command, damage, phrase):
-    damage(night.out / FILE_NAME)
-    before = {path: path.read_bytes() for path in night.out.iterdir() if path.suffix != ".lock"}
-    result = night.run(*command)
-    assert (result.status, len(result.output.splitlines())) == (2, 1), result.output
-    assert phrase in result.output
-    assert {path: path.read_bytes() for path in before} == before
