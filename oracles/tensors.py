@@ -15,7 +15,7 @@ _NUMBERS, _LETTERS = (int, float, np.integer, np.floating), (str, tuple, list)
 
 @dataclass(frozen=True, init=False)
 class TensorSpec:
-    """The shape and type of one tensor, in NumPy order. docs/tensors.md has the details.
+    """The shape and type of one tensor, in NumPy order. docs/targets.md has the details.
 
     `axes` gives each axis a letter. `degree` is 2 for a tensor that is added to products of two others,
     so that its values scale with them. Integer values lie about `zero_point`, most within `spread`.

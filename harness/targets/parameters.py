@@ -16,6 +16,8 @@ from .target import Target
 RECEIVERS = ("self", "cls")
 # A name this short that starts as a tensor's does is taken for that tensor's: `b` for `bias`, `idx` for `indices`.
 LONGEST_ABBREVIATION = 3
+# `indices_out` is the tensor `indices`, and `indices_scale` is not.
+TENSOR_SUFFIXES = ("_in", "_out", "_buf", "_buffer", "_ptr", "_tensor")
 
 # For each tensor, its name and whether it is on. Then how many go by place, and which go by name.
 _Offered = tuple[tuple[str, bool], ...]
@@ -54,9 +56,11 @@ def _off_by_default(case: Case) -> set[str]:
         return set()
 
 
-def _stands_for(parameter: Parameter, tensor: str) -> bool:
+def _stands_for(parameter: Parameter, tensor: str, parameters: list[Parameter]) -> bool:
     name = parameter.name.strip("_")
-    alike = tensor in name.split("_") or (len(name) <= LONGEST_ABBREVIATION and name[:1] == tensor[:1])
+    alike = name.endswith(f"_{tensor}") or name in (tensor + suffix for suffix in TENSOR_SUFFIXES)
+    alike |= len(name) <= LONGEST_ABBREVIATION and name[:1] == tensor[:1]
+    alike &= all(each.name != tensor for each in parameters)
     return parameter.default is Parameter.empty or name == tensor or (parameter.default is None and alike)
 
 
@@ -68,12 +72,14 @@ def _route(target: Target, case: Case, on: Mapping[str, bool]) -> tuple[int, lis
     names, optional = list(on), _off_by_default(case) | {name for name in on if not on[name]}
     placed = len(names) if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters) else len(places)
     for at, (parameter, name) in enumerate(zip(places, names, strict=False)):
-        if name in optional and not _stands_for(parameter, name) and optional.issuperset(names[at:]):
+        foreign = name in optional and not _stands_for(parameter, name, parameters)
+        if foreign and optional.issuperset(names[at:]):
             placed = at
             break
         # A launcher that leaves out an optional tensor would get each later one in the wrong place.
         spare = places[len(names) - 1 :] and places[len(names) - 1].default is not Parameter.empty
-        if name in optional and parameter.name in names[at + 1 :] and spare:
+        skipped = name in optional and parameter.name in names[at + 1 :] and spare
+        if skipped or (foreign and parameter.default is not None):
             raise _misfit(target, names, f"has {parameter.name!r} in the place of {name!r}")
     taken = {each.name for each in places[:placed]}
     free = {each.name for each in parameters if each.kind is not Parameter.POSITIONAL_ONLY} - taken

@@ -100,6 +100,8 @@ def received(parameters, case):
         ("indices=None", True, {"indices": "INDICES"}),
         ("idx=None", True, {"idx": "INDICES"}),
         ("gain=None, indices=None", True, {"gain": None, "indices": "INDICES"}),
+        ("inv=None, indices=None", True, {"inv": None, "indices": "INDICES"}),
+        ("indices_out=None", True, {"indices_out": "INDICES"}),
         ("gain=2, *, indices", False, {"gain": 2, "indices": None}),
         ("*rest", True, {"rest": ("INDICES",)}),
     ],
@@ -117,6 +119,8 @@ def test_tensors_before_a_needed_one_go_by_place():
     [
         ("src, dst, gain=2", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
         ("src, dst, gain=None", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
+        ("src, dst, indices_scale=None", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
+        ("src, weights, gain=2, dst=None", Conv2dCase(bias=True), "has 'gain' in the place of 'bias'"),
         ("src, weights, dst, gain=2", Conv2dCase(), "has 'dst' in the place of 'bias'"),
     ],
 )
