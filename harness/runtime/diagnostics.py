@@ -1,15 +1,20 @@
 """Takes a build log apart, so that a file's name or an echoed line is never read as the compiler's words."""
 
+import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+# The first errors name the mistake, and later ones follow from it.
+MOST_SHOWN = 10
+MOST_ECHOED = 200
 
 _LEVEL = r"(?:fatal )?(?P<level>error|warning|note)"
-_PLACE = r"(?P<file>.+?):(?P<line>\d+):\d+"
+_PLACE = r"(?P<file>.+?):(?P<line>\d+):(?P<column>\d+)"
 _FORMATS = tuple(
     re.compile(pattern)
     for pattern in (
-        rf"{_LEVEL}: {_PLACE}(?: <Spelling=.*?:\d+:\d+>)?: (?P<message>.*)",  # PoCL
+        rf"{_LEVEL}: {_PLACE}(?: <Spelling=(?P<macro>.*?:\d+):\d+>)?: (?P<message>.*)",  # PoCL
         rf"{_PLACE}: {_LEVEL}: (?P<message>.*)",  # Clang
         rf"(?:[\w.-]+: )?{_LEVEL}: (?P<message>.*)",
         r"ptxas\b.*?\b(?:error|fatal) *: (?!Ptx assembly aborted)(?P<message>.*)",
@@ -36,6 +41,9 @@ class Diagnostic:
     message: str
     file: str = ""
     line: int = 0
+    column: int = field(default=0, compare=False)
+    # The place in a macro's body, where the log gives it beside that of the macro's use.
+    macro: str = field(default="", compare=False)
 
     @property
     def undeclared(self) -> str:
@@ -87,6 +95,25 @@ def errors_in(log: str) -> list[Diagnostic]:
     return errors or [Diagnostic("error", " ".join(log.split()))]
 
 
+def digest(log: str, line_of: Callable[[str, int], str] = lambda file, number: "") -> str:
+    """A failed build's errors with their notes and lines of source, or the whole log if none can be made out."""
+    errors, kept, wanted = errors_in(log), [], False
+    for each in parse(log):
+        wanted = each in errors or (wanted and each.level == "note")
+        # A built-in function has dozens of overloads, and the compiler tells of each.
+        if wanted and not each.message.startswith("candidate "):
+            kept.append(each)
+    lines = []
+    for (file, number), group in itertools.groupby(kept[:MOST_SHOWN], lambda each: (each.file, each.line)):
+        for each in group:
+            place = f"{file}:{number}:{each.column}: " * bool(file)
+            macro = f" (in a macro at {each.macro})" if each.macro and "<" not in each.macro else ""
+            lines.append(f"{place}{each.level}: {each.message}{macro}")
+        if file and (source := line_of(file, number)):
+            lines.append(f"{number:5} | {source[:MOST_ECHOED]}")
+    return "\n".join(lines + [f"... and {len(kept) - MOST_SHOWN} more"] * (len(kept) > MOST_SHOWN)) or log
+
+
 def _each(lines: list[str]) -> Iterator[Diagnostic]:
     match = None
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
@@ -97,5 +124,8 @@ def _each(lines: list[str]) -> Iterator[Diagnostic]:
         if match := _INTEL_SYMBOLS.match(line):
             yield from (Diagnostic("error", f"Symbol not found: {s}") for s in sorted(match[1].split(", ")))
         elif match := next(filter(None, (form.match(line) for form in _FORMATS)), None):
-            parts = {"level": "error", "file": "", "line": "0"} | match.groupdict()
-            yield Diagnostic(parts["level"], parts["message"].strip(), parts["file"], int(parts["line"]))
+            parts = {"level": "error", "file": "", "line": "0", "column": "0", "macro": ""} | match.groupdict(
+                ""
+            )
+            place = parts["file"], int(parts["line"]), int(parts["column"]), parts["macro"]
+            yield Diagnostic(parts["level"], parts["message"].strip(), *place)

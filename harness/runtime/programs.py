@@ -172,7 +172,8 @@ class Programs:
         if built is None:
             reason = self._inquiry(source).why_it_failed(log)
             errors = ((e.message, source.line(e.file, e.line)) for e in diagnostics.errors_in(log))
-            text = f"The build failed: {request.describe()}\n{program.log}"
+            shown = diagnostics.digest(log, source.line)[:MOST_LOG_CHARACTERS]
+            text = f"The build failed: {request.describe()}\n{shown}"
             program.failure = Untestable(reason) if reason else BuildError(text, errors)
         return program
 

@@ -133,6 +133,11 @@ def _refusal(error: Exception) -> Symptom:
         )
     errors = getattr(error, "errors", ()) or [(message, "") for message in re.findall(r"error: (.*)", text)]
     marks = dict.fromkeys(f"{re.sub(r'[0-9]+', 'N', message)} | {line}" for message, line in errors)
+    if isinstance(error, cl.Error) and (log := diagnostics.log_in(text)) != text.strip():
+        options = "".join(re.findall(r"^\(options: (.*)\)$", text, re.M)[:1])
+        text = (
+            f"The target's own build failed, with options: {options or '(none)'}\n{diagnostics.digest(log)}"
+        )
     return Symptom("build-error", text, marks=tuple(marks))
 
 
