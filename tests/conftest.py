@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 
 # Read as NumPy loads. Its idle threads would spin on the cores that other tests need.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -64,6 +65,14 @@ def unexplained(monkeypatch):
     """For a test that stops at a shrunk finding. Exploring the cases around it would take most of the time."""
     monkeypatch.setattr(diagnosis, "EXPLAIN_SECONDS", 0)
     monkeypatch.setattr(diagnosis, "survey", lambda executor, trial, signature, foreign: signature)
+
+
+@pytest.fixture
+def cache(tmp_path_factory, compiling_device):
+    """A target's `env` for an empty cache. It is the same for every test, since each new one costs a fork server."""
+    folder = tmp_path_factory.getbasetemp() / "cache"
+    shutil.rmtree(folder, ignore_errors=True)
+    return {"KERNELDIFF_CACHE": str(folder)}
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 """Shows a driver the user's folders under names that it cannot misread, and hides the working directory."""
 
+import fcntl
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
 _PLAIN = re.compile(r"[\w./+-]+", re.ASCII)
@@ -10,6 +11,8 @@ _PLAIN = re.compile(r"[\w./+-]+", re.ASCII)
 _ALIAS = re.compile(r"(?:/proc/)?self/fd/(\d+)(?=/|\s|$)")
 # No header lies here, nor in the folders that `../` reaches from here, and it needs no clearing up after a kill.
 _NOWHERE = "/proc/thread-self/fdinfo"
+# Above those that a process has for its own use, so that another can give an alias the same meaning.
+_FIRST_DESCRIPTOR = 100
 
 # These stay open, so that an alias means one folder in every program of the process.
 _descriptors: dict[str, int] = {}
@@ -19,13 +22,30 @@ def alias(folder: str) -> str:
     """Drivers split their options at spaces, and each treats quotes in its own way."""
     if _PLAIN.fullmatch(folder):
         return folder
+    # The name may have come to mean another folder.
+    _descriptors[folder] = _open(folder, _descriptors.get(folder))
+    return f"/proc/self/fd/{_descriptors[folder]}"
+
+
+def _open(folder: str, descriptor: int | None) -> int:
     opened = os.open(folder, os.O_PATH | os.O_DIRECTORY)
-    kept = _descriptors.setdefault(folder, opened)
-    if kept != opened:
-        # The name may have come to mean another folder.
-        os.dup2(opened, kept, inheritable=False)
+    try:
+        if descriptor is None:
+            return fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, _FIRST_DESCRIPTOR)
+        return os.dup2(opened, descriptor, inheritable=False)
+    finally:
         os.close(opened)
-    return f"/proc/self/fd/{kept}"
+
+
+def descriptors(aliases: Container[str]) -> tuple[tuple[str, int], ...]:
+    """What another process must `adopt` for these aliases to mean there what they do here."""
+    return tuple(item for item in _descriptors.items() if f"/proc/self/fd/{item[1]}" in aliases)
+
+
+def adopt(others: Iterable[tuple[str, int]]) -> None:
+    """This process's own aliases may mean nothing afterwards."""
+    for folder, descriptor in others:
+        _open(folder, descriptor)
 
 
 def unaliased(name: str) -> str:

@@ -8,22 +8,18 @@ from pathlib import Path
 import platformdirs
 
 from ..files import write_whole
-from .options import driver_settings
 
 MAX_BYTES = 256 << 20
 PRUNE_EVERY = 50
 
 
 class Binaries:
-    def __init__(self, driver: str):
+    def __init__(self) -> None:
         root = os.environ.get("KERNELDIFF_CACHE") or platformdirs.user_cache_dir("kerneldiff")
         self._folder, self._writes = Path(root) / "programs", 0
-        # A driver reads some settings as it starts, and others as it builds.
-        self._driver = (driver, driver_settings())
 
-    def path(self, digest: str) -> Path:
-        key = ascii((self._driver, driver_settings(), digest))
-        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+    def path(self, *key: str) -> Path:
+        return self._folder / hashlib.sha256(ascii(key).encode()).hexdigest()
 
     def load(self, path: Path) -> bytes | None:
         try:

@@ -23,9 +23,11 @@ from ..targets.storage import DENSE, Storage
 from . import faults
 from .arguments import Parameters
 from .features import NON_UNIFORM, reason
+from .jobs import Compiler
 from .journal import Journal
 from .local_memory import ASSUMED_BYTES, LocalPoison
 from .memory import Memory
+from .options import specialises
 from .programs import BuildError, Deferred, Program, Programs, Request
 from .sources import Defines, define_lines
 from .tensor import Role, Tensor
@@ -48,13 +50,22 @@ _LOCAL_BYTES = cl.kernel_work_group_info.LOCAL_MEM_SIZE
 class Driver:
     """What a worker keeps from one case to the next."""
 
-    def __init__(self, queue: cl.CommandQueue, info: DeviceInfo, journal: Journal, *, specialised: bool):
+    def __init__(
+        self,
+        queue: cl.CommandQueue,
+        info: DeviceInfo,
+        journal: Journal,
+        *,
+        specialised: bool,
+        compiler: Compiler | None = None,
+    ):
         self.queue, self.device, self.info, self.journal = queue, queue.device, info, journal
         simulated = info.kind == "simulator"
-        self.programs = Programs(queue.context, info, store=not simulated and not specialised)
+        self.programs = Programs(
+            queue.context, info, store=not simulated and not specialised, compiler=compiler
+        )
         self.memory = Memory(queue, guarded=info.guard_pages, exact=simulated)
-        # PoCL compiles again for each new local size, unless it is told not to.
-        self.recompiles = info.is_pocl and os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") != "0"
+        self.recompiles = info.is_pocl and specialises()
         self.launched: set[int] = set()
         self.parameters: WeakKeyDictionary[Program, dict[str, Parameters]] = WeakKeyDictionary()
         self.local_poison: LocalPoison | None = None

@@ -114,5 +114,10 @@ def current_flags(info: DeviceInfo) -> Iterator[None]:
         os.environ.update(saved)
 
 
+def specialises() -> bool:
+    """PoCL compiles again for each new local size, unless it is told not to."""
+    return os.environ.get("POCL_WORK_GROUP_SPECIALIZATION") != "0"
+
+
 def driver_settings() -> list[tuple[str, str]]:
     return sorted(item for item in os.environ.items() if _SETTING.match(item[0]))

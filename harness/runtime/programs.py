@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,16 @@ import pyopencl as cl
 
 from ..errors import Untestable
 from ..model.info import DeviceInfo
-from . import diagnostics, evidence, options, simulated
-from .aliases import no_working_directory
+from . import aliases, diagnostics, evidence, options, simulated
 from .binaries import Binaries
 from .features import Features
+from .jobs import BuildJob, Compiled, Compiler
 from .sources import Source, prepare
 
 # Asking PoCL for a binary compiles every kernel in the program, so programs with many are not stored.
 MOST_KERNELS_TO_STORE = 3
+# Going over so many sources both here and in another process costs what loading PoCL's library does.
+MOST_BUILT_TWICE = 6
 MOST_LOG_CHARACTERS = 4000
 
 
@@ -62,8 +64,6 @@ class Program:
     source: Source
     built: cl.Program | None
     log: str
-    # False if the driver may still compile at the first launch.
-    compiled: bool = False
     kernels: dict[str, cl.Kernel] = field(default_factory=dict)
     # Why it did not build.
     failure: BuildError | Untestable | None = None
@@ -72,22 +72,31 @@ class Program:
 
 
 class Programs:
-    def __init__(self, context: cl.Context, info: DeviceInfo, *, store: bool):
+    def __init__(
+        self, context: cl.Context, info: DeviceInfo, *, store: bool, compiler: Compiler | None = None
+    ):
+        """Without `store`, every program is built from its source, in this process."""
         self._context, self._info, self._device = context, info, context.devices[0]
         self._simulated = info.kind == "simulator"
         self._variables = options.option_variables(info)
         device = self._device
-        driver = (
+        self._driver = (
             info.label,
             device.platform.version,
             device.version,
             device.driver_version,
             device.extensions,
+            options.driver_settings(),
         )
-        self._binaries = Binaries(repr(driver)) if store else None
+        self._binaries = Binaries() if store else None
+        self._compiler, self._built_twice = compiler, 0
         self._programs: dict[tuple[Request, tuple[str, ...]], Program] = {}
         self.features = Features.of(device, info)
         self.count = 0
+
+    def _maker(self) -> str:
+        """A driver reads some settings as it starts, and others as it builds."""
+        return ascii((self._driver, options.driver_settings()))
 
     def _forced(self) -> tuple[str, ...]:
         """The options that the environment adds. A launcher may change them from case to case."""
@@ -103,7 +112,7 @@ class Programs:
         source = prepare(
             request.folder / request.path, folders, request.defines, request.prelude, given, forced
         )
-        path = self._binaries.path(source.digest) if self._binaries and source.digest else None
+        path = self._path(source)
         self._programs.pop((request, forced), None)
         program = self._load(request, source, path)
         if program is None:
@@ -113,47 +122,82 @@ class Programs:
             if source.dependencies.watch.touched():
                 # There is no knowing which version the compiler read, so it serves this case alone.
                 return program
-            self._store(program, path)
+            if self._binaries and path and (binary := _binary(program.built)):
+                self._binaries.save(path, binary)
         self._programs[request, forced] = program
         return program
+
+    def _path(self, source: Source, *more: str) -> Path | None:
+        if self._binaries and source.digest:
+            return self._binaries.path(self._maker(), source.digest, *more)
+        return None
 
     def _load(self, request: Request, source: Source, path: Path | None) -> Program | None:
         if not (self._binaries and path and (binary := self._binaries.load(path))):
             return None
+        if built := self._from_binary(binary, source):
+            return Program(request.key(), source, built, "")
+        self._binaries.drop(path)
+        return None
+
+    def _from_binary(self, binary: bytes, source: Source) -> cl.Program | None:
         self.count += 1
         try:
             with options.current_flags(self._info):
                 built = cl.Program(self._context, [self._device], [binary]).build(list(source.options))
-            kernels = {name: cl.Kernel(built, name) for name in _kernel_names(built)}
+            # A driver may accept a binary, and refuse its kernels.
+            return built if [cl.Kernel(built, name) for name in _kernel_names(built)] else None
         except cl.Error:
-            kernels = {}
-        if not kernels:
-            self._binaries.drop(path)
             return None
-        return Program(request.key(), source, built, "", compiled=True, kernels=kernels)
 
-    def _store(self, program: Program, path: Path | None) -> None:
-        if (
-            self._binaries
-            and path
-            and program.built
-            and 0 < program.built.num_kernels <= MOST_KERNELS_TO_STORE
-        ):
-            self._binaries.save(path, program.built.binaries[0])
-            program.compiled = True
+    def _delegate(self, source: Source, text: str) -> tuple[cl.Program | None, str] | None:
+        """The program and the log from another process, if they may stand for a build here."""
+        if not self._compiler:
+            return None
+        variables = tuple(zip(self._variables, self._forced(), strict=True))
+        compiled = self._compiler(
+            BuildJob(text, source.options, variables, aliases.descriptors(source.aliases))
+        )
+        if compiled and self._binaries and compiled.maker == self._maker():
+            built = self._from_binary(compiled.binary, source) if compiled.binary else None
+            if built or not compiled.binary:
+                return built, compiled.log
+        elif compiled and options.specialises() and self._built_twice < MOST_BUILT_TWICE:
+            # This leaves the front end's work in PoCL's cache. The build here takes it only if its own
+            # preprocessed text, options and device are the same, and makes its own code for each launch.
+            if compiled.binary:
+                self._from_binary(compiled.binary, source)
+            self._built_twice += 1
+            return None
+        # After a whole build of its own, this process has loaded all that another could spare it.
+        self._compiler = None
+        return None
+
+    def compile_for_another(self, job: BuildJob) -> Compiled | None:
+        for name, value in job.variables:
+            os.environ[name] = value
+            if not value:
+                del os.environ[name]
+        aliases.adopt(job.descriptors)
+        built, log = self._run_compiler(job.text, job.options)
+        binary = _binary(built)
+        return None if built and not binary else Compiled(binary, log, self._maker())
+
+    def _run_compiler(self, text: str, words: Sequence[str]) -> tuple[cl.Program | None, str]:
+        self.count += 1
+        try:
+            with aliases.no_working_directory(), options.current_flags(self._info):
+                built = cl.Program(self._context, text).build(list(words))
+            return built, built.get_build_info(self._device, cl.program_build_info.LOG).strip()
+        except cl.Error as error:
+            return None, diagnostics.log_in(str(error))
 
     def _compile(self, source: Source, before: str = "", after: str = "") -> tuple[cl.Program | None, str]:
         """The program, if the source builds between these two texts, and the log."""
         disclaimers = simulated.disclaimers(source, self.features) if self._simulated else ""
-        text, built = disclaimers + before + source.text + after, None
-        words = simulated.completed(source.options) if self._simulated else list(source.options)
-        self.count += 1
-        try:
-            with no_working_directory(), options.current_flags(self._info):
-                built = cl.Program(self._context, text).build(words)
-            log = built.get_build_info(self._device, cl.program_build_info.LOG).strip()
-        except cl.Error as error:
-            log = diagnostics.log_in(str(error))
+        text = disclaimers + before + source.text + after
+        words = simulated.completed(source.options) if self._simulated else source.options
+        built, log = self._delegate(source, text) or self._run_compiler(text, words)
         return built, source.located(log, text)
 
     def _inquiry(self, source: Source) -> evidence.Inquiry:
@@ -207,10 +251,11 @@ class Programs:
 
     def ask(self, program: Program, after: str, topic: str, read: Callable[[cl.Program | None], Any]) -> Any:
         """The plain data that `read` takes from the source built with `after` at its end. It is cached as binaries are."""
-        digest = program.source.digest
-        path = self._binaries.path(f"{digest} {after} {topic}") if self._binaries and digest else None
+        path = self._path(program.source, after, topic)
         if self._binaries and path and (kept := self._binaries.load(path)):
             return json.loads(kept)
+        # A binary need not hold the answer, so from now on this process builds for itself.
+        self._compiler = None
         answer = read(self._compile(program.source, after=after)[0])
         if self._binaries and path and answer is not None and not program.source.edited():
             self._binaries.save(path, json.dumps(answer).encode())
@@ -219,6 +264,10 @@ class Programs:
     def missing_feature(self, message: str) -> str | None:
         """The reason to skip a library's own build, if pyopencl's error shows that it needs what the device lacks."""
         return evidence.missing_feature(message, self.features)
+
+
+def _binary(built: cl.Program | None) -> bytes | None:
+    return bytes(built.binaries[0]) if built and 0 < built.num_kernels <= MOST_KERNELS_TO_STORE else None
 
 
 def _kernel_names(built: cl.Program) -> list[str]:

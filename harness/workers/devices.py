@@ -7,16 +7,19 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from ..model.info import DeviceInfo
 from ..runtime import faults
 from ..strategies import UsageError
+from .compilers import SharedCompiler
 from .worker import Lost, Worker
 
 HOW_TO_GET_ONE = "Install your GPU's OpenCL driver, or PoCL (`apt install pocl-opencl-icd`), or kerneldiff's `intel` extra."
 _lock = threading.RLock()
+# By the label of a device that has passed its probe.
+compilers: dict[str, SharedCompiler] = {}
 
 
 def driver_env(library: str = "", *, faithful: bool = False) -> dict[str, str]:
@@ -45,14 +48,6 @@ def driver_env(library: str = "", *, faithful: bool = False) -> dict[str, str]:
     }
 
 
-def _ask(library: str, method: str, *arguments: Any) -> Any:
-    worker = Worker({}, driver_env(library))
-    try:
-        return worker.call(method, *arguments)
-    finally:
-        worker.close()
-
-
 def _oclgrind_wheel() -> list[Path]:
     """It gets a process to itself, since its LLVM corrupts the heap beside PoCL 7's. conda's loader misses it too."""
     spec = importlib.util.find_spec("pyopencl")
@@ -72,7 +67,8 @@ def listed() -> list[DeviceInfo]:
     devices: dict[str, DeviceInfo] = {}
     for library in map(str, [*_oclgrind_wheel(), "", *_intel_wheel()]):
         try:
-            devices = {info.label: info for info in _ask(library, "list_devices", library)} | devices
+            with closing(Worker({}, driver_env(library))) as worker:
+                devices = {info.label: info for info in worker.call("list_devices", library)} | devices
         except Lost as lost:
             raise UsageError(f"An OpenCL driver failed while listing its devices. {lost}") from None
     newest_first = sorted(devices.values(), key=lambda info: info.version, reverse=True)
@@ -83,10 +79,15 @@ def listed() -> list[DeviceInfo]:
 
 @functools.cache
 def probed(info: DeviceInfo) -> DeviceInfo:
+    worker = Worker({}, driver_env(info.library))
     try:
-        result: DeviceInfo = _ask(info.library, "probe", info)
+        result: DeviceInfo = worker.call("probe", info)
     except Lost as lost:
-        return dataclasses.replace(info, problem=f"the probe failed: {lost}")
+        result = dataclasses.replace(info, problem=f"the probe failed: {lost}")
+    if info.is_pocl and not result.problem:
+        compilers[info.label] = SharedCompiler(info, worker)
+    else:
+        worker.close()
     return dataclasses.replace(result, guard_pages=result.guard_pages and faults.AVAILABLE)
 
 

@@ -76,7 +76,8 @@ class Executor:
         key = (info, faithful, self.ref.process, tuple(self.target.env.items()))
         env = devices.driver_env(info.library, faithful=faithful)
         opening = (info, faithful, self.ref)
-        workers[key] = workers.pop(key) if key in workers else Worker(self.target.env, env, opening)
+        compiler = devices.compilers.get(info.label)
+        workers[key] = workers.pop(key) if key in workers else Worker(self.target.env, env, opening, compiler)
         if len(workers) > MOST_WORKERS:
             workers.pop(next(iter(workers))).close()
         return workers[key]

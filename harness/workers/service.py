@@ -16,8 +16,10 @@ from ..errors import Untestable
 from ..model.info import DeviceInfo
 from ..model.trial import Conditions, Outcome, Trial
 from ..runtime import probe
-from ..runtime.device import Driver
+from ..runtime.device import BUILD_TIMEOUT, Driver
+from ..runtime.jobs import MOST_BUILDS, BuildJob, Compiled
 from ..runtime.journal import Journal
+from ..runtime.programs import Programs
 from ..runtime.runner import Runner
 from ..search.audit import Audit
 from ..search.batch import Batch, BatchResult
@@ -27,13 +29,11 @@ from ..targets.catalogue import Invocation
 from ..targets.loading import TargetRef, load_plainly
 from ..targets.target import Target
 
-# Drivers do not give back all the memory of a program, so a worker retires after this many builds.
-MOST_BUILDS = 400
-
 
 class Service:
-    def __init__(self, journal: Journal):
-        self._journal = journal
+    def __init__(self, connection: "Connection[Any, Any]", journal: Journal):
+        self._connection, self._journal = connection, journal
+        self._compiler: Programs | None = None
         # The one target of a worker that runs pytest, with its fixtures bound.
         self._hosted: Target | None = None
         self._xfail: str | None = None
@@ -62,9 +62,20 @@ class Service:
     def probe(self, info: DeviceInfo) -> DeviceInfo:
         return probe.probe(info)
 
+    def compile(self, info: DeviceInfo, job: BuildJob) -> Compiled | None:
+        self._compiler = self._compiler or Programs(probe.open_queue(info).context, info, store=False)
+        self._journal.enter("building for another worker", BUILD_TIMEOUT)
+        return self._compiler.compile_for_another(job)
+
+    def _delegate(self, job: BuildJob) -> Compiled | None:
+        self._connection.send(job)
+        compiled: Compiled | None = self._connection.recv()
+        return compiled
+
     def open(self, info: DeviceInfo, specialised: bool, target: TargetRef) -> None:
         self._target(target)
-        self._runner = Runner(Driver(probe.open_queue(info), info, self._journal, specialised=specialised))
+        queue, compiler = probe.open_queue(info), self._delegate if info.is_pocl else None
+        self._runner = Runner(Driver(queue, info, self._journal, specialised=specialised, compiler=compiler))
 
     def run(self, target: TargetRef, trial: Trial, conditions: Conditions) -> Outcome:
         return self._runner.run(self._target(target), trial, conditions)
@@ -103,4 +114,5 @@ def _answer(connection: "Connection[Any, Any]", service: Service) -> None:
 def serve(connection_descriptor: int, journal_descriptor: int) -> None:
     np.seterr(all="ignore")
     warnings.simplefilter("ignore", cl.CompilerWarning)
-    _answer(Connection(connection_descriptor), Service(Journal(journal_descriptor)))
+    connection: Connection[Any, Any] = Connection(connection_descriptor)
+    _answer(connection, Service(connection, Journal(journal_descriptor)))

@@ -18,6 +18,7 @@ from typing import Any
 
 from ..errors import Stopped, Untestable
 from ..model.trial import Symptom
+from ..runtime.jobs import BuildJob, Compiler
 from ..runtime.journal import Journal, memory_file
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
@@ -50,8 +51,13 @@ class Worker:
     """Starts on the first call, and again on the first call after it was lost or stopped."""
 
     def __init__(
-        self, target_env: Mapping[str, str], driver_env: Mapping[str, str], opening: tuple[Any, ...] = ()
+        self,
+        target_env: Mapping[str, str],
+        driver_env: Mapping[str, str],
+        opening: tuple[Any, ...] = (),
+        compiler: Compiler | None = None,
     ):
+        self._compiler = compiler
         self._target_env, self._driver_env, self._opening = target_env, driver_env, opening
         self._connection: Connection[Any, Any] | None = None
         self._folder = ""
@@ -102,13 +108,8 @@ class Worker:
         self._busy = True
         try:
             self._connection.send((method, arguments))
-            while not self._connection.poll(POLL_SECONDS):
-                deadline, limit, activity = self.journal.activity()
-                if stopping.is_set():
-                    raise Stopped
-                if time.monotonic() > deadline:
-                    raise self._lost(f"No end to {activity} within {limit:g} s.")
-            answer = self._connection.recv()
+            while isinstance(answer := self._receive(), BuildJob):
+                self._connection.send(self._compiler(answer) if self._compiler else None)
         except (EOFError, ConnectionError):
             raise self._lost(None) from None
         except BaseException:
@@ -118,6 +119,16 @@ class Worker:
         if isinstance(answer, UsageError | Untestable):
             raise answer
         return answer
+
+    def _receive(self) -> Any:
+        assert self._connection
+        while not self._connection.poll(POLL_SECONDS):
+            deadline, limit, activity = self.journal.activity()
+            if stopping.is_set():
+                raise Stopped
+            if time.monotonic() > deadline:
+                raise self._lost(f"No end to {activity} within {limit:g} s.")
+        return self._connection.recv()
 
     def output(self) -> str:
         """The end of what the worker printed during the latest call."""

@@ -3,24 +3,22 @@
 import hashlib
 import os
 import shutil
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from building import KERNEL, RIGHT, WRONG, Build
-from projects import KERNELDIFF
 
 from kerneldiff.runtime import options, watch
 from kerneldiff.runtime.sources import prepare
+from kerneldiff.workers.devices import driver_env
+from kerneldiff.workers.worker import Worker
 
 COMPUTED = "#define S_(x) #x\n#define S(x) S_(x)\n#define JOIN(a, b) a##b\n"
 
 
-@pytest.fixture
-def cache(tmp_path, compiling_device):
-    return {"KERNELDIFF_CACHE": str(tmp_path / "cache")}
-
-
-def stored(tmp_path):
-    return sorted((tmp_path / "cache/programs").iterdir())
+def stored(cache):
+    return sorted(Path(cache["KERNELDIFF_CACHE"], "programs").iterdir())
 
 
 def source_of(folder, text, files, **arguments):
@@ -76,16 +74,17 @@ def test_a_binary_that_the_driver_refuses_is_built_again(tmp_path, cache):
     build = Build(tmp_path / "p", {"k.cl": RIGHT + KERNEL}, env=cache)
     assert build.verdict() == "pass"
     refused = b"made by another driver" * 20
-    for entry in stored(tmp_path):
+    for entry in stored(cache):
         entry.write_bytes(hashlib.sha256(refused).digest() + refused)
     build.restart()
     assert build.verdict() == "pass", build.text
-    assert {refused in entry.read_bytes() for entry in stored(tmp_path)} == {False}
+    assert {refused in entry.read_bytes() for entry in stored(cache)} == {False}
 
 
-def test_the_probe_compiles_every_time(tmp_path, project):
-    assert "In use" in project.call(*KERNELDIFF, "devices", KERNELDIFF_CACHE=tmp_path / "cache").output
-    assert not (tmp_path / "cache").exists()
+def test_the_probe_compiles_every_time(cache, device):
+    with closing(Worker(cache, driver_env(device.library))) as worker:
+        assert not worker.call("probe", device).problem
+    assert not os.path.exists(cache["KERNELDIFF_CACHE"])
 
 
 @pytest.mark.parametrize(
