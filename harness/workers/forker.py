@@ -6,6 +6,7 @@ shrinking a crash needs a new worker. When its parent goes, however it goes, thi
 
 import ctypes
 import functools
+import gc
 import json
 import os
 import resource
@@ -61,7 +62,12 @@ def main(control_descriptor: int, scratch: str) -> None:
     # A service manager signals every process. The parent decides when workers stop.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
+        # Imports make little garbage, and a collection in a worker would copy every page that they filled.
+        gc.disable()
         from . import service  # noqa: F401
+
+        gc.freeze()
+        gc.enable()
 
         while (received := socket.recv_fds(control, 64, 3))[0]:
             request, descriptors = json.loads(received[0]), received[1]
