@@ -62,10 +62,9 @@ class Scheduler:
 
     @property
     def _closing(self) -> bool:
-        """Oclgrind's audits run even when time is up. So a run that can spare the time starts them early enough."""
-        budget = self._budget
-        needed = sum(job.audits.seconds for job in self._jobs) / budget.slots
-        return 0 < budget.remaining < min(needed, budget.spare)
+        """Audits run even when time is up, so they start early enough. A run of so many cases gets those first."""
+        audits = sum(job.audits.seconds for job in self._jobs)
+        return not self._settings.cases and self._budget.is_closing(audits)
 
     def _ended(self, job: Job) -> bool:
         """However short the run, every target gets a turn."""
