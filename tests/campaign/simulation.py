@@ -76,7 +76,7 @@ class Simulation(Pool):
             FuzzTarget(TargetRef(str(project.target(name=name, sizes=SIZES)), name)) for name in kernels
         ]
 
-    def run(self, seconds=100, stop=None, **settings):
+    def run(self, seconds=100, stop=None, reporter=None, **settings):
         """One more night in the project's folder. Gives the records, by name."""
         self.calls, self._clock, self._ends, self._busy = [], 0.0, {}, defaultdict(float)
         settings = Settings(
@@ -86,7 +86,7 @@ class Simulation(Pool):
         with closing(Store(self.project.out)) as store:
             store._db.execute("PRAGMA synchronous = OFF")
             self.state = store.state
-            fuzz(self.targets, settings, store, self, Reporter(), stop)
+            fuzz(self.targets, settings, store, self, reporter or Reporter(), stop)
         return {record.name: record for record in store.state.records}
 
     def made(self, task, target=None):

@@ -1,4 +1,4 @@
-"""A real Dask scheduler and two worker processes on loopback."""
+"""Real Dask schedulers and workers on loopback."""
 
 import json
 import socket
@@ -6,9 +6,11 @@ import sys
 from contextlib import ExitStack
 
 import pytest
-from projects import CORRECT, KERNELDIFF, WRONG, Project, descendants, ended, living, wait_for
+from projects import CORRECT, KERNELDIFF, TINY, WRONG, Project, descendants, ended, living, wait_for
+from simulation import Kernel, Simulation
 
 cluster = pytest.importorskip("kerneldiff.campaign.cluster", reason="needs the cluster extra")
+pytestmark = pytest.mark.usefixtures("quick_device")
 
 DASK = (sys.executable, "-P", "-m", "dask")
 LOOPBACK = ("--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0")
@@ -21,11 +23,11 @@ def test_campaign_outlives_a_worker(project, tmp_path):
     # Each process that runs a case leaves its id, and where it read the target from.
     traced = f"import os; open({str(trace)!r} + f'/{{os.getpid()}}', 'w').write(__file__)"
     project.write("include/body.h", WRONG)
-    path = project.target('\n#include "include/body.h"', python=traced)
+    path = project.target('\n#include "include/body.h"', python=traced, sizes=TINY)
     path.write_text(
-        "from limits import MOST\n" + path.read_text().replace("range(1, 7)", "range(1, MOST + 1)")
+        "from limits import MOST\n" + path.read_text().replace("range(1, 4)", "range(1, MOST + 1)")
     )
-    project.write("limits.py", "MOST = 6")
+    project.write("limits.py", "MOST = 3")
     project.write(".secret/key.txt", "stays here")
 
     def has_run(worker):
@@ -67,8 +69,8 @@ def test_campaign_outlives_a_worker(project, tmp_path):
         assert not any(str(project.root) in path.read_text() for path in trace.iterdir())
 
         # The same worker serves another night, with a header and a Python module changed.
-        project.write("include/body.h", f"{CORRECT} if (channels == 7) dst[i] = NAN;")
-        project.write("limits.py", "MOST = 7 # one more")
+        project.write("include/body.h", f"{CORRECT} if (channels == 4) dst[i] = NAN;")
+        project.write("limits.py", "MOST = 4 # one more")
         with project.started(*KERNELDIFF, "fuzz", *fuzz) as campaign:
             wait_for(lambda: len(project.regressions) == 2, campaign)
             scheduler.kill()
@@ -76,13 +78,13 @@ def test_campaign_outlives_a_worker(project, tmp_path):
     assert (result.status, "Lost the scheduler" in result.output) == (2, True), result.output
     assert "Traceback" not in result.output, result.output
     assert "Lost the scheduler" in project.summary["targets"][0]["error"]
-    assert [(f["status"], f["case"]["channels"]) for f in project.findings] == [("fixed", 3), ("failing", 7)]
+    assert [(f["status"], f["case"]["channels"]) for f in project.findings] == [("fixed", 3), ("failing", 4)]
 
 
 def test_unreachable_scheduler_destroys_nothing(project, monkeypatch):
-    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.5)
-    project.target()
-    assert project.fuzz(cases=10).status == 0
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.1)
+    Simulation(project, copy=Kernel([3])).run(2)
+    assert project.run("report").status == 0
     before = {path: path.read_bytes() for path in project.out.iterdir()}
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -95,7 +97,7 @@ def test_unreachable_scheduler_destroys_nothing(project, monkeypatch):
 
 
 def test_shipment_holds_what_pytest_and_the_compiler_read(project, tmp_path):
-    machine, listing = Project(tmp_path / "cluster"), tmp_path / "listing"
+    listing = tmp_path / "listing"
     (project.root / "pytest.ini").rename(project.root / ".pytest.ini").write_text(
         "[pytest]\npythonpath = ../lib"
     )
@@ -108,7 +110,8 @@ def test_shipment_holds_what_pytest_and_the_compiler_read(project, tmp_path):
         "@pytest.fixture(autouse=True)\n"
         "def word(pytestconfig): state.SEEN.append(pytestconfig.option.word)\n",
     )
-    path = project.target('\n#include "body"', python="import state; assert state.SEEN == ['given']")
+    shipped_state = "import state; assert state.SEEN == ['given'] and '-shipment-' in state.__file__"
+    path = project.target('\n#include "body"', python=shipped_state, sizes=TINY)
     path.write_text(f"{path.read_text()}\nimport pytest\npytest.mark.skip(reason='not today')({SKIPPED})")
     project.write("body", 'dst[i] = src[i] + (channels >=\n#include "least.tbl"\n);')
     project.write("least.tbl", "3")
@@ -118,18 +121,13 @@ def test_shipment_holds_what_pytest_and_the_compiler_read(project, tmp_path):
     for name, text in (kept | {"model.bin": "\0"}).items():
         project.write(name, text)
 
-    with ExitStack() as stack:
-        found_at = machine.root / "scheduler.json"
-        scheduler = stack.enter_context(
-            machine.started(*DASK, "scheduler", *LOOPBACK, "--port=0", f"--scheduler-file={found_at}")
+    local = {"host": "127.0.0.1", "protocol": "tcp", "local_directory": tmp_path / "cluster"}
+    with cluster.distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, dashboard_address="127.0.0.1:0", **local
+    ) as threads:
+        result = project.fuzz(
+            "test_copy.py --word=given", f"--scheduler={threads.scheduler_address}", cases=20
         )
-        address = json.loads(wait_for(lambda: found_at.exists() and found_at.read_text(), scheduler))[
-            "address"
-        ]
-        alone = ("--no-nanny", "--nthreads=1", f"--local-directory={machine.root}")
-        stack.enter_context(machine.started(*DASK, "worker", address, *LOOPBACK, *alone))
-        fuzz = ("test_copy.py --word=given", f"--scheduler={address}", "--cases=20")
-        result = project.call(*KERNELDIFF, "fuzz", *fuzz)
     shipped = set(listing.read_text().split())
     assert result.status == 1, result.output
     assert [(finding["kind"], finding["case"]["channels"]) for finding in project.findings] == [

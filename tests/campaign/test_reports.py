@@ -10,8 +10,10 @@ from xml.etree import ElementTree
 
 import pytest
 from projects import CORRECT, Project
+from simulation import Kernel, Simulation
 
 from kerneldiff.cli.main import main
+from kerneldiff.cli.progress import progress
 
 NAME = "<img src=x onerror=alert(1)>"
 LOG = "<script>alert(2)</script>"
@@ -31,13 +33,14 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def morning(tmp_path_factory):
+def morning(tmp_path_factory, quickest):
     project = Project(tmp_path_factory.mktemp("morning"))
     project.target(f"\n#error {LOG}\n", "broken", options=f"name={NAME!r}")
     project.target("dst[i] = i % channels == 2 ? NAN : src[i];", "third")
     project.target(CORRECT, "sound")
     project.target(CORRECT, "raises", python="raise ValueError('\\x00\\x1b\\udcff')")
-    assert project.fuzz(*sorted(project.root.glob("test_*.py")), cases=40).status == 2
+    files = sorted(project.root.glob("test_*.py"))
+    assert project.fuzz(*files, f"--device={quickest.label}", cases=40).status == 2
     return project
 
 
@@ -88,7 +91,15 @@ def test_report_is_rebuilt_from_the_state_alone(morning, project):
         assert (project.out / name).read_bytes() == (morning.out / name).read_bytes()
 
 
-def test_terminal_gets_a_live_line(project, monkeypatch):
+def test_log_gets_plain_lines_ever_more_seldom(project, capsys):
+    with progress(brief=True) as reporter:
+        Simulation(project, copy=Kernel([3], seconds={"search": 2})).run(600, reporter=reporter)
+    _device, found, *lines = capsys.readouterr().out.splitlines()
+    assert (found, lines[0]) == ("Found copy: wrong-value", "300 cases, 50 a second, 1 finding, 0:09:54 left")
+    assert 10 < len(lines) < 30
+
+
+def test_terminal_gets_a_live_line(project, monkeypatch, quick_device):
     def read(screen):
         shown = b""
         with suppress(OSError), open(screen, "rb", 0) as file:

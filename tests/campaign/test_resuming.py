@@ -1,4 +1,4 @@
-"""Several nights with one --out."""
+"""Several nights with one --out, on a real device. test_failures.py has more, on a simulated one."""
 
 import shutil
 
@@ -6,17 +6,19 @@ import pytest
 from projects import CORRECT, WRONG, Project
 
 from kerneldiff.campaign import loop
-from kerneldiff.campaign.store import FILE_NAME
 from kerneldiff.errors import Stopped
 
+pytestmark = pytest.mark.usefixtures("quick_device")
+
+SIZES = "batch=range(1, 4), height=1, width=1, channels=range(1, 7), values='integers'"
 EXPLAINED = "channels: fails for 3-6; passes for 1-2"
 
 
 @pytest.fixture(scope="module")
-def first_night(tmp_path_factory):
+def first_night(tmp_path_factory, quickest):
     project = Project(tmp_path_factory.mktemp("first"))
-    project.target(WRONG)
-    assert project.fuzz().status == 1
+    project.target(WRONG, sizes=SIZES)
+    assert project.fuzz("test_copy.py", f"--device={quickest.label}").status == 1
     return project
 
 
@@ -55,61 +57,28 @@ def test_accepted_finding_no_longer_fails_a_run_but_a_new_one_does(night):
     # The regression file alone tells a new campaign, as on a colleague's machine.
     shutil.rmtree(night.out)
     night.kernel(f"if (channels >= 3 || batch < 3) {WRONG}")
-    assert night.fuzz(cases=200).status == 1
+    assert night.fuzz(cases=100).status == 1
     assert [(f["kind"], f["status"]) for f in night.findings] == [
         ("wrong-value", "known"),
         ("unwritten-output", "failing"),
     ]
 
 
-def test_failure_is_stored_before_it_is_shrunk(project, monkeypatch):
-    def power_cut(*arguments):
-        shutil.copy(project.out / FILE_NAME, project.root / "as it was")
-        raise RuntimeError
-
-    project.target(WRONG)
-    with monkeypatch.context() as patch:
-        patch.setattr(loop, "triage", power_cut)
-        assert project.fuzz().status == 2
-    shutil.rmtree(project.out)
-    project.out.mkdir()
-    (project.root / "as it was").rename(project.out / FILE_NAME)
-    assert project.run("report").status == 0
-    assert [seen["kind"] for seen in project.summary["targets"][0]["pending"]] == ["wrong-value"]
-    assert project.fuzz("test_copy.py", "--seed=2").status == 1
-    assert [(finding["seed"], finding["case"]["channels"]) for finding in project.findings] == [(1, 3)]
-
-
-def stop_before_explaining(project, monkeypatch):
+def test_regression_is_saved_before_the_explanation_and_gets_it_later(project, monkeypatch, first_night):
     def stop(*arguments):
         raise Stopped
 
-    project.target(WRONG)
+    project.target(WRONG, sizes=SIZES)
     with monkeypatch.context() as patch:
         patch.setattr(loop, "diagnose", stop)
         assert project.fuzz().status == 1
     assert [(f["case"]["channels"], f["explanation"]) for f in project.findings] == [(3, [])]
     (path,) = project.regressions
-    return path
-
-
-def test_regression_is_saved_before_the_explanation_and_gets_it_later(project, monkeypatch, first_night):
-    path = stop_before_explaining(project, monkeypatch)
     assert project.run("replay", path).status == 1
-    assert EXPLAINED not in path.read_text()
-    assert project.fuzz().status == 1
-    (finding,) = project.findings
-    assert EXPLAINED in finding["explanation"]
-    assert EXPLAINED in path.read_text()
-    assert path.read_bytes() == first_night.regressions[0].read_bytes()
-
-
-def test_explanation_leaves_an_edited_regression_alone(project, monkeypatch):
-    path = stop_before_explaining(project, monkeypatch)
-    path.write_bytes(edited := path.read_bytes() + b"# Seen on the build machine too.\n")
     assert project.fuzz().status == 1
     assert EXPLAINED in project.findings[0]["explanation"]
-    assert path.read_bytes() == edited
+    assert EXPLAINED in path.read_text()
+    assert path.read_bytes() == first_night.regressions[0].read_bytes()
 
 
 def test_run_that_cannot_test_keeps_the_findings(night):

@@ -1,8 +1,13 @@
 """A pass that says little says so."""
 
+import pytest
+
 from kerneldiff.campaign.thinness import thinness
 from kerneldiff.cli import fuzzing
+from kerneldiff.findings import confirmation
 from kerneldiff.search.batch import FAILS_AS_KNOWN
+
+pytestmark = pytest.mark.usefixtures("quick_device")
 
 DECLINES = "if case.channels > 1 or case.batch > 1: raise kd.Unsupported('too wide')"
 
@@ -69,7 +74,8 @@ def test_pytest_warns_and_fails_only_if_asked(project):
     assert "KERNELDIFF_TIMEOUT: 'soon'" in project.pytest("test_saved.py", KERNELDIFF_TIMEOUT="soon").output
 
 
-def test_two_searches_that_each_saw_a_failure_once_fail_the_run(project):
+def test_two_searches_that_each_saw_a_failure_once_fail_the_run(project, monkeypatch):
+    monkeypatch.setattr(confirmation, "MOST_RUNS", 20)
     calls = "print(end='.', file=open('calls', 'a'), flush=True)"
     fails = "if __import__('os').path.getsize('calls') == 5: raise kd.LaunchError('now')"
     project.target(python=f"{calls}\n    {fails}")
