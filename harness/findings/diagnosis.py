@@ -1,22 +1,25 @@
 """What is learnt about a finding after its regression file is saved."""
 
 import dataclasses
+import itertools
 import time
 from collections.abc import Sequence
 
 from ..model.finding import Finding
 from ..model.regions import Known
 from ..model.signature import of_symptoms
-from ..model.trial import FATAL_KINDS, KINDS, Conditions, Outcome, Symptom, Trial
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, Conditions, Outcome, Symptom, Trial
+from ..strategies import UsageError
 from ..workers import devices
 from ..workers.executor import Executor
 from .explanation import Explanation
-from .predicate import Predicate
-from .survey import survey
+from .predicate import ORDINARY_STYLES, Predicate
+from .survey import neighbours, survey
 
 EXPLAIN_SECONDS = 5.0
 # Oclgrind is asked for the source line of cases up to this much work.
 CHECKABLE_WORK = 1 << 20
+CONVENTION_SECONDS = 2.0
 
 
 def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budget: float) -> Finding:
@@ -24,6 +27,8 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
     started, inquiry = time.monotonic(), finding.inquiry
     assert inquiry
     reproducer = finding.reproducer.parsed(executor.target.space)
+    # Other cases get their values from the recipe, so this one must too.
+    trial = reproducer.trial.but(tensors=None)
     predicate = Predicate(
         executor,
         frozenset(inquiry.kinds),
@@ -35,12 +40,12 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
         attempts=inquiry.attempts,
         others=[other for other in known if other.id != finding.id],
     )
-    explanation = Explanation(executor.target, reproducer.trial, predicate)
+    explanation = Explanation(executor.target, trial, predicate)
     regions = explanation.regions(rare=inquiry.rare_values)
-    checked = on_oclgrind(executor, reproducer.trial, finding.kind, finding.notes)
+    checked = on_oclgrind(executor, trial, finding.kind, finding.notes)
     kinds, signature = {*finding.kinds, *(symptom.kind for symptom in checked)}, finding.signature
     if signature:
-        signature = survey(executor, reproducer.trial, signature, predicate.belongs_to_others)
+        signature = survey(executor, trial, signature, predicate.belongs_to_others)
         signature |= of_symptoms(Outcome("judged", checked))
         kinds |= signature.marks.keys()
     return dataclasses.replace(
@@ -48,11 +53,40 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
         kinds=sorted(kinds, key=KINDS.index),
         signature=signature,
         symptoms=finding.symptoms + checked,
+        notes=finding.notes + (conventions(executor, trial) if "wrong-value" in kinds else []),
         explanation=explanation.lines(),
         regions=regions + [region for region in finding.regions if region not in regions],
         inquiry=None,
         explain_seconds=time.monotonic() - started,
     )
+
+
+def conventions(executor: Executor, trial: Trial) -> list[str]:
+    """A note on another reading of the case, if the kernel follows it also on other values and on the cases around.
+
+    A few elements match one reading or another by chance, and a reading that fails elsewhere would mend nothing.
+    """
+    target, deadline = executor.target, time.monotonic() + CONVENTION_SECONDS
+    trial = trial.but(align=FULL_ALIGNMENT, mode="plain")
+    styles = dict.fromkeys([trial.values, *(style for style in ORDINARY_STYLES if style in target.styles)])
+    cases = itertools.chain([trial.case] * 2, neighbours(target.space, trial.case))
+    others = (
+        trial.but(case=case, values=style, seed=seed) for seed, case in enumerate(cases) for style in styles
+    )
+    verdicts: dict[str, bool | None] = {}
+    for number, each in enumerate(itertools.chain([trial], others)):
+        refuted = frozenset(advice for advice, verdict in verdicts.items() if verdict is False)
+        if number and (len(refuted) == len(verdicts) or time.monotonic() > deadline):
+            break
+        timeout = min(executor.timeout, CONVENTION_SECONDS) if number else executor.timeout
+        try:
+            outcome = executor.run(each, Conditions(timeout, "cached" if number else "any", refuted=refuted))
+        except UsageError:
+            continue
+        for advice, verdict in outcome.readings.items():
+            if advice in verdicts or not number:
+                verdicts[advice] = verdicts.get(advice) if verdict is None else verdict
+    return [f"The output matches {advice}." for advice, verdict in verdicts.items() if verdict][:1]
 
 
 def on_oclgrind(executor: Executor, trial: Trial, kind: str, notes: Sequence[str]) -> list[Symptom]:

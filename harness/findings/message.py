@@ -39,12 +39,13 @@ def circumstances(finding: Finding) -> Iterator[str]:
 
 def failure_message(name: str, finding: Finding, defect: str = "") -> str:
     trial = finding.reproducer.trial
-    lines = [f"Case: {finding.described}", f"Values: {trial.values}", *circumstances(finding)]
-    lines += [symptom.text for symptom in finding.symptoms]
+    values = f"given as numbers, in place of {trial.values}" if trial.tensors else trial.values
+    lines = [f"Case: {finding.described}", f"Values: {values}", *circumstances(finding)]
+    lines += [*(symptom.text for symptom in finding.symptoms), *finding.notes]
     if finding.explanation:
         lines.append("One change at a time (with a longer input where the window needs it):")
         lines += [f"  {line}" for line in finding.explanation]
-    lines += [f"Device: {finding.device}", *finding.notes]
+    lines.append(f"Device: {finding.device}")
     lines += [
         f"On {device}: {result}" for device, result in finding.devices.items() if len(finding.devices) > 1
     ]

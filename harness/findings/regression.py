@@ -2,40 +2,34 @@
 
 import ast
 import codecs
-import dataclasses
 import hashlib
 import itertools
+import json
 import os
-import pprint
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import msgspec
 
 from ..errors import Untestable
 from ..files import write_whole
 from ..model.finding import Finding, Reproducer
-from ..model.regions import Region
-from ..model.trial import Trial, make_inputs
-from ..oracles.bounds import storing
-from ..oracles.dtypes import Array
+from ..model.trial import Trial
 from ..strategies import UsageError
 from ..targets.loading import TargetRef
 from ..targets.target import Target
 from . import saved
+from .values import inputs_of, numbers
 
-# Inputs up to this many elements are written out as numbers. Larger ones come from the recipe.
-MOST_NUMBERS = 256
-WIDTH = 88
-MOST_FULL_LAUNCHES = 4
-
-
-class _Line(dict[str, Any]):
-    """Written on one line."""
+WIDTH = 110
+# An input that takes more than three lines as numbers is left to the recipe.
+MOST_CHARACTERS = 3 * WIDTH
+# The explanation's lines about the fields that do not matter. They are long, and the message has them.
+ASIDES = ("no difference", "not tried")
 
 
 def project_root(start: Path, default: Path | None = None) -> Path:
@@ -59,64 +53,73 @@ def identify(ref: TargetRef, finding: Finding, folder: Path, label: str = "", sy
     return f"{_slug(label or ref.name)}_{_slug(finding.kind)}_{mark.hexdigest()[:6]}"
 
 
-def _numbers(array: Array) -> Any:
-    """Nested lists of the shortest decimals that give the same elements back."""
-    if array.ndim:
-        return [_numbers(part) for part in array]
-    if array.dtype.kind != "f":
-        return int(array)
-    return float(str(array[()])) if np.isfinite(array) else str(array[()])
+def _case_data(target: Target, case: Mapping[str, Any]) -> dict[str, Any]:
+    """What is left out of "case" is kept under "defaults", so a default that changes later cannot change the file."""
+    space, name = target.space, target.operator.name
+    knobs = {knob: case[knob] for knob in getattr(space, "knobs", {}) if knob in case}
+    fields = {field: value for field, value in case.items() if field not in knobs}
+    frozen = name in saved.DEFAULTS and saved.DEFAULTS[name].keys() <= fields.keys()
+    defaults = saved.DEFAULTS[name] if frozen else {field: space.rules[field].default for field in fields}
+    usual = {field: value for field, value in defaults.items() if repr(value) == repr(fields[field])}
+    data: dict[str, Any] = {"case": {field: value for field, value in fields.items() if field not in usual}}
+    return data | _filled({"knobs": knobs, "defaults": name if frozen else usual})
+
+
+def _filled(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value}
 
 
 def _recipe(trial: Trial) -> dict[str, Any]:
-    usual = vars(Trial({})) | {"values": None, "seed": None}
-    return {key: value for key, value in vars(trial).items() if value != usual[key]}
+    usual = msgspec.structs.asdict(saved.Launch())
+    changed = {key: getattr(trial, key) for key in saved.RECIPE if getattr(trial, key) != usual[key]}
+    return {"values": trial.values, "seed": trial.seed} | changed
 
 
-def _history(target: Target, reproducer: Reproducer) -> list[Any]:
-    """A long history takes a line for each launch, with the fields in which it differs from the failing case."""
-    if len(reproducer.before) <= MOST_FULL_LAUNCHES:
-        return [_trial_data(target, trial) for trial in reproducer.before]
-    lines = []
+def _tensors(target: Target, trial: Trial) -> dict[str, Any]:
+    """Numbers do not depend on the case's `peak`, as a recipe does, and a reader can change them."""
+    inputs = {name: x for name, x in inputs_of(target, trial).items() if x.size <= MOST_CHARACTERS}
+    written = {name: numbers(array) for name, array in inputs.items()}
+    return {name: each for name, each in written.items() if len(repr(each)) <= MOST_CHARACTERS} | dict(
+        trial.tensors or {}
+    )
+
+
+def _history(reproducer: Reproducer) -> Iterator[dict[str, Any]]:
     for trial, same in itertools.groupby(reproducer.before):
         changes = {name: value for name, value in trial.case.items() if value != reproducer.trial.case[name]}
         times = len(list(same))
-        rest = {key: value for key, value in _recipe(trial).items() if key != "case"}
-        lines.append(_Line({"changes": changes} | rest | ({"times": times} if times > 1 else {})))
+        yield (
+            {"changes": changes}
+            | _recipe(trial)
+            | _filled({"tensors": trial.tensors, "times": times > 1 and times})
+        )
+
+
+def _pieces(value: Any, lead: str, end: str) -> Iterator[str]:
+    """Python source for plain data, cut only where a part is too long for a line."""
+    text = repr(value)
+    if len(lead + text + end) <= WIDTH - 8 or not (value and isinstance(value, dict | list)):
+        yield lead + text + end
+        return
+    for number, key in enumerate(value):
+        label, entry = (f"{key!r}: ", value[key]) if isinstance(value, dict) else ("", key)
+        yield from _pieces(
+            entry,
+            (lead + text[0]) * (not number) + label,
+            text[-1] + end if number == len(value) - 1 else ",",
+        )
+
+
+def _lines(entries: Mapping[str, Any]) -> list[str]:
+    lines: list[str] = []
+    # Through JSON, so that tuples become lists, as they do in a campaign's store.
+    for key, value in json.loads(json.dumps(entries)).items():
+        for piece in _pieces(value, f"{key!r}: ", ","):
+            if lines and len(f"{lines[-1]} {piece}") <= WIDTH:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(" " * (8 if lines else 4) + piece)
     return lines
-
-
-def _trial_data(target: Target, trial: Trial) -> dict[str, Any]:
-    data = _recipe(trial)
-    case = target.operator.case_type(**trial.case)
-    output = next(spec for spec in case.outputs().values() if spec)
-    inputs = make_inputs(case, storing(target.numerics_for(case), output.dtype), trial)
-    small = {
-        name: array for name, array in inputs.items() if array is not None and array.size <= MOST_NUMBERS
-    }
-    return data | ({"tensors": {name: _numbers(array) for name, array in small.items()}} if small else {})
-
-
-def _lines(value: Any, indent: str, lead: str = "", end: str = ",") -> Iterator[str]:
-    """Python source for plain data: a line for each entry of a dict, and numbers packed."""
-    inner = indent + "    "
-    if type(value) is dict and value:
-        yield f"{indent}{lead}{{"
-        for key, entry in value.items():
-            yield from _lines(entry, inner, f"{key!r}: ")
-        yield f"{indent}}}{end}"
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        yield f"{indent}{lead}["
-        for entry in value:
-            yield from _lines(entry, inner)
-        yield f"{indent}]{end}"
-    elif isinstance(value, list) and len(f"{indent}{lead}{value!r}") >= WIDTH:
-        yield f"{indent}{lead}["
-        packed = pprint.pformat(value, width=WIDTH - len(inner), compact=True)[1:-1]
-        yield from (f"{inner}{line.removeprefix(' ')}" for line in f"{packed},".split("\n"))
-        yield f"{indent}]{end}"
-    else:
-        yield f"{indent}{lead}{value!r}{end}"
 
 
 def _comment(text: str) -> list[str]:
@@ -125,21 +128,22 @@ def _comment(text: str) -> list[str]:
 
 
 def render(ref: TargetRef, finding: Finding, folder: Path) -> str:
-    target, reproducer, blank = ref.load(), finding.reproducer, dataclasses.asdict(Region())
-    data: dict[str, Any] = {"format": saved.FORMAT, "target": ref.relative_to(folder), "kind": finding.kind}
-    data |= _trial_data(target, reproducer.trial)
-    if reproducer.before:
-        data["before"] = _history(target, reproducer)
-    if reproducer.repeats > 1:
-        data["repeats"] = reproducer.repeats
-    regions = [
-        {k: v for k, v in dataclasses.asdict(region).items() if v != blank[k]} for region in finding.regions
+    target, reproducer, trial = ref.load(), finding.reproducer, finding.reproducer.trial
+    covers: dict[str, Any] = {
+        "kinds": finding.kinds,
+        "regions": [_filled(vars(each)) for each in finding.regions],
+    }
+    covers |= {"signature": _filled(vars(finding.signature))} if finding.signature else {}
+    groups: list[Mapping[str, Any]] = [
+        {"format": saved.FORMAT, "target": ref.relative_to(folder), "kind": finding.kind},
+        *({key: value} for key, value in _case_data(target, trial.case).items()),
+        _recipe(trial) | ({"repeats": reproducer.repeats} if reproducer.repeats > 1 else {}),
+        _filled({"tensors": _tensors(target, trial)}),
+        _filled({"before": list(_history(reproducer))}),
+        {"covers": covers},
     ]
-    data["covers"] = {"kinds": finding.kinds, "regions": regions}
-    if finding.signature:
-        signature = {key: value for key, value in vars(finding.signature).items() if value}
-        data["covers"]["signature"] = signature
-    remarks = [f"{ref.name}: {finding.kind}", finding.described, *finding.explanation]
+    remarks = [f"{ref.name}: {finding.kind}", finding.described]
+    remarks += [line for line in finding.explanation if not line.startswith(ASIDES)]
     remarks += [f"It failed in {finding.rate:.0%} of its runs."] * (0 < finding.rate < 1)
     remarks += ["The search met it twice, but this history did not bring it back."] * (not finding.rate)
     return "\n".join(
@@ -149,7 +153,9 @@ def render(ref: TargetRef, finding: Finding, folder: Path) -> str:
             "import kerneldiff as kd",
             "",
             *(line for remark in remarks for line in _comment(remark)),
-            *_lines(data, "", "REGRESSION = ", ""),
+            "REGRESSION = {",
+            *(line for group in groups for line in _lines(group)),
+            "}",
             "",
             "",
             f"def test_{finding.id}():",

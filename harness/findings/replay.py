@@ -12,6 +12,7 @@ from ..model.trial import Outcome
 from ..strategies import UsageError
 from ..workers.executor import DEFAULT_TIMEOUT, Executor
 from . import saved
+from .diagnosis import conventions
 from .message import failure_message
 
 # The pytest plugin puts its --kerneldiff-timeout here.
@@ -23,13 +24,14 @@ DECLINED = "this regression protects nothing, as its case was not judged"
 def replay(executor: Executor, reproducer: Reproducer) -> Finding | Outcome:
     """A finding if the case fails on the user's own build. Otherwise the outcome, which may not be judged."""
     outcome = executor.faithful.examine(reproducer.trial, reproducer.before, reproducer.repeats)
-    if not outcome.symptoms:
-        return outcome
+    return finding_of(executor.faithful, reproducer, outcome) if outcome.symptoms else outcome
+
+
+def finding_of(executor: Executor, reproducer: Reproducer, outcome: Outcome) -> Finding:
     described = executor.target.operator.case_type(**reproducer.trial.case).describe()
     kinds = outcome.kinds
-    return Finding(
-        kinds[0], kinds, reproducer, described, executor.info.label, outcome.symptoms, outcome.notes
-    )
+    notes = outcome.notes + (conventions(executor, reproducer.trial) if "wrong-value" in kinds else [])
+    return Finding(kinds[0], kinds, reproducer, described, executor.info.label, outcome.symptoms, notes)
 
 
 def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
@@ -38,7 +40,7 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
 
     __tracebackhide__ = True
     try:
-        timeout = _timeout()
+        timeout = default_timeout()
         case = saved.parse(regression, Path(file))
         result = replay(executor := Executor(case.ref, timeout=timeout).faithful, case.reproducer)
         xfail = (
@@ -59,7 +61,7 @@ def check(regression: Mapping[str, Any], file: str | os.PathLike[str]) -> None:
         pytest.skip(f"{DECLINED}: {result.reason}")
 
 
-def _timeout() -> float:
+def default_timeout() -> float:
     try:
         return parse_duration(os.environ.get(TIMEOUT_VARIABLE) or str(DEFAULT_TIMEOUT))
     except ValueError as error:

@@ -1,15 +1,21 @@
-"""Reads regression files and JSON case files. docs/formats.md describes both."""
+"""The data of regression files and JSON case files. docs/formats.md describes both.
+
+A file leaves out what is at a default, so no default in this module may ever change.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
 
 from ..model.finding import Reproducer
 from ..model.regions import Region
 from ..model.signature import Signature
-from ..model.trial import FULL_ALIGNMENT, KINDS, Trial
+from ..model.trial import KINDS, Mode, Trial
 from ..oracles.case import shown
 from ..strategies import UsageError
 from ..strategies.limits import unknown
@@ -19,34 +25,87 @@ from ..targets.loading import TargetRef, resolve
 from .reading import MAX_BEFORE
 from .reading import read as read
 
-FORMAT = 2
+FORMAT = 3
 MOST_REPEATS = 100_000
-_TRIAL_KEYS: dict[str, type] = {
-    "case": dict,
-    "values": str,
-    "seed": int,
-    "spacing": int,
-    "edge": str,
-    "align": int,
-    "negative": bool,
-    "mode": str,
-    "tensors": dict,
-}
-_KEYS = _TRIAL_KEYS | {
-    "format": int,
-    "target": str,
-    "kind": str,
-    "before": list,
-    "repeats": int,
-    "covers": dict,
-}
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "values": STYLES + SPECIAL_STYLES,
-    "edge": ("start", "end"),
-    "align": tuple(2**power for power in range(FULL_ALIGNMENT.bit_length())),
-    "mode": ("plain", "oclgrind", "specialised"),
-    "kind": KINDS,
-}
+
+_WINDOW = dict(  # noqa: C408
+    layout="NHWC", dtype="f32", batch=1, height=1, width=1, channels=1, kernel_h=1, kernel_w=1, stride_h=1,
+    stride_w=1, pad_top=0, pad_bottom=0, pad_left=0, pad_right=0, dilation_h=1, dilation_w=1, src_scale=1.0,
+    src_zero_point=0, dst_scale=1.0, dst_zero_point=0,
+)  # fmt: skip
+# What a file's "defaults" can name. A field that an operator gains later is not added here, and so is always written.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "conv2d": dict(
+        _WINDOW, out_channels=1, groups=1, bias=False, activation=None, activation_min=-1.0, activation_max=6.0,
+        activation_slope=0.125, per_channel=False, weight_scale=1.0, weight_zero_point=0,
+    ),
+    "pool2d": dict(
+        _WINDOW, mode="max", ceil_mode=False, exclude_padding=False, indices=False, last_window="drop",
+        divisor="padded", l2_norm="mean", nan="propagate", index_base="plane", ties="any",
+    ),
+}  # fmt: skip
+
+RECIPE = ("values", "seed", "spacing", "edge", "align", "negative", "mode")
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+if TYPE_CHECKING:
+    Style = str
+    Kind = str
+else:
+    Style, Kind = Literal[STYLES + SPECIAL_STYLES], Literal[KINDS]
+
+
+class Launch(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    case: dict[str, Any] | None = None
+    knobs: dict[str, Any] = msgspec.field(default_factory=dict)
+    values: Style = "integers"
+    seed: Count = 0
+    spacing: Count = 0
+    edge: Literal["start", "end"] = "start"
+    align: Literal[1, 2, 4, 8, 16, 32, 64, 128] = 128
+    negative: bool = False
+    mode: Mode = "plain"
+    tensors: dict[str, Any] | None = None
+
+    def trial(self, space: Space, defaults: Mapping[str, Any]) -> Trial:
+        for name, values in (self.tensors or {}).items():
+            _check_numbers(name, values)
+        rest = {name: getattr(self, name) for name in (*RECIPE, "tensors")}
+        return Trial(space.parse({**defaults, **(self.case or {}), **self.knobs}), **rest)
+
+
+class Earlier(Launch):
+    changes: dict[str, Any] | None = None
+    times: Count = 1
+
+
+class Covers(Struct, forbid_unknown_fields=True):
+    kinds: list[Kind] = msgspec.field(default_factory=list)
+    regions: list[Region] = msgspec.field(default_factory=list)
+    signature: Signature | None = None
+
+    def __post_init__(self) -> None:
+        for region in self.regions:
+            if any(len(every) < 2 or every[0] < 1 for every in region.passes_every.values()):
+                raise ValueError(
+                    "Each entry of 'passes_every' must be a period of at least 1, and remainders"
+                )
+            for values in region.passes.values():
+                values[:] = map(_hashable, values)
+        signature = self.signature or Signature()
+        if not all(re.fullmatch(r"[^:]*(: -?\d+(\.\d+)?(e[+-]\d+)?)?", form) for form in signature.forms):
+            raise ValueError("Each of the signature's forms must be a name, with or without ': NUMBER'")
+        if any(len(reach) < 3 for reach in signature.reach.values()):
+            raise ValueError("Each entry of 'reach' must have three numbers")
+
+
+class File(Launch):
+    format: Count = FORMAT
+    target: str | None = None
+    kind: Kind | None = None
+    defaults: str | dict[str, Any] = msgspec.field(default_factory=dict)
+    before: Annotated[list[Earlier], Meta(max_length=MAX_BEFORE)] = msgspec.field(default_factory=list)
+    repeats: Annotated[int, Meta(ge=1, le=MOST_REPEATS)] = 1
+    covers: Covers = msgspec.field(default_factory=Covers)
 
 
 @dataclass(frozen=True)
@@ -59,26 +118,14 @@ class Saved:
     signature: Signature | None
 
 
-def _check(data: Any, keys: Mapping[str, type], needed: tuple[str, ...]) -> None:
-    if not isinstance(data, Mapping):
-        raise UsageError(f"{shown(data)} is not an object.")
-    for key, value in data.items():
-        if key not in keys:
-            raise unknown("key", key, keys)
-        if type(value) is not keys[key] or (keys[key] is int and value not in range(2**63)):
-            raise UsageError(
-                f"{key!r} must be a {'whole number' if keys[key] is int else keys[key].__name__}."
-            )
-        if key in _CHOICES and value not in _CHOICES[key]:
-            raise unknown(f"{key}:", value, map(str, _CHOICES[key]))
-    for key in needed:
-        if key not in data:
-            raise UsageError(f"It has no {key!r}.")
+def _hashable(value: Any) -> Any:
+    """A knob's tuple is stored as a list."""
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
 
 
 def _check_numbers(name: str, values: Any) -> None:
     """NumPy would take a null for NaN."""
-    waiting = [values]
+    waiting = list(values.values()) if isinstance(values, dict) else [values]
     while waiting:
         if isinstance(value := waiting.pop(), list):
             waiting += value
@@ -86,6 +133,31 @@ def _check_numbers(name: str, values: Any) -> None:
             raise UsageError(
                 f"The values of {name!r} must be numbers, 'nan', 'inf' or '-inf', not {shown(value)}."
             )
+
+
+def convert(data: Mapping[str, Any]) -> File:
+    try:
+        file = msgspec.convert(data, File)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$.")
+        if key := re.fullmatch("Object contains unknown field `(.*)`", problem, re.S):
+            holder = Covers if "covers" in place else Earlier if place else File
+            raise unknown("key", key[1], holder.__struct_fields__) from None
+        if (value := re.fullmatch("Invalid enum value '(.*)'", problem, re.S)) and "values" in place:
+            raise unknown("value style", value[1], STYLES + SPECIAL_STYLES) from None
+        problem = problem[:300].replace("`int`", "a whole number").replace("`", "")
+        raise UsageError(f"'{place.rstrip('`')}': {problem}." if place else f"{problem}.") from None
+    # msgspec passes over a dataclass's unknown keys, and a misspelt one would widen what the finding covers.
+    covers = data.get("covers", {})
+    parts = zip(
+        [*covers.get("regions", ()), covers.get("signature")],
+        [*file.covers.regions, file.covers.signature],
+        strict=True,
+    )
+    for given, part in parts:
+        for name in given.keys() - vars(part).keys() if part else ():
+            raise unknown("key", name, vars(part))
+    return file
 
 
 def parse(data: Mapping[str, Any], path: Path, target: TargetRef | None = None) -> Saved:
@@ -101,70 +173,24 @@ def _parse(data: Mapping[str, Any], folder: Path, ref: TargetRef | None) -> Save
         raise UsageError(
             f"It has format {shown(version)}, and this release reads {FORMAT}. Upgrade kerneldiff."
         )
-    _check(data, _KEYS, ("case",) if ref else ("target", "case"))
-    ref = ref or one_target(data["target"], folder)
-    space = ref.load().space
-    trial = _trial(data, space)
-    before = _history(data.get("before", ()), trial, space)
-    if not 1 <= (repeats := data.get("repeats", 1)) <= MOST_REPEATS:
-        raise UsageError(f"'repeats' must lie in 1..{MOST_REPEATS}.")
-    covers = data.get("covers", {})
-    _check(covers, {"kinds": list, "regions": list, "signature": dict}, ())
-    for kind in covers.get("kinds", ()):
-        _check({"kind": kind}, _KEYS, ())
-    regions = [_region(each) for each in covers.get("regions", ())]
-    signature = _signature(covers["signature"]) if "signature" in covers else None
-    reproducer = Reproducer(trial, tuple(before), repeats)
-    return Saved(ref, reproducer, data.get("kind", ""), covers.get("kinds", []), regions, signature)
-
-
-def _trial(data: Mapping[str, Any], space: Space) -> Trial:
-    for name, values in data.get("tensors", {}).items():
-        _check_numbers(name, values)
-    trial = Trial(**{key: data[key] for key in _TRIAL_KEYS if key in data})
-    return trial.but(case=space.parse(trial.case), tensors=trial.tensors)
-
-
-def _history(entries: Sequence[Any], last: Trial, space: Space) -> list[Trial]:
-    too_many = UsageError(f"'before' holds more than the limit of {MAX_BEFORE:,} launches.")
-    if len(entries) > MAX_BEFORE:
-        raise too_many
-    history: list[Trial] = []
-    for entry in entries:
-        relative = isinstance(entry, Mapping) and "changes" in entry
-        _check(entry, _TRIAL_KEYS | {"changes": dict, "times": int}, () if relative else ("case",))
-        if len(history) + entry.get("times", 1) > MAX_BEFORE:
-            raise too_many
-        whole = {"case": last.case | entry["changes"], **entry} if relative else entry
-        history += [_trial(whole, space)] * entry.get("times", 1)
-    return history
-
-
-def _lists_of(kind: type, entries: Any, what: str, least: int = 0) -> None:
-    for entry in entries:
-        if type(entry) is not list or len(entry) < least or not all(type(value) is kind for value in entry):
-            raise UsageError(f"{what!r} must hold lists of {'whole numbers' if kind is int else 'strings'}.")
-
-
-def _signature(data: Any) -> Signature:
-    _check(data, {key: type(blank) for key, blank in vars(Signature()).items()}, ())
-    signature = Signature(**data)
-    _lists_of(str, [signature.forms, *signature.marks.values()], "signature")
-    if not all(re.fullmatch(r"[^:]*(: -?\d+(\.\d+)?(e[+-]\d+)?)?", form) for form in signature.forms):
-        raise UsageError("Each of the signature's forms must be a name, with or without ': NUMBER'.")
-    _lists_of(int, signature.reach.values(), "reach", 3)
-    return signature
-
-
-def _region(data: Any) -> Region:
-    _check(data, {key: type(blank) for key, blank in vars(Region()).items()}, ())
-    for key, kind in (("at_least", int), ("at_most", int), ("passes", list)):
-        if not all(type(value) is kind for value in data.get(key, {}).values()):
-            raise UsageError(f"Each entry of {key!r} must be a {'whole number' if kind is int else 'list'}.")
-    _lists_of(int, data.get("passes_every", {}).values(), "passes_every", 2)
-    if any(every[0] < 1 for every in data.get("passes_every", {}).values()):
-        raise UsageError("Each period in 'passes_every' must be at least 1.")
-    return Region(**data)
+    file = convert(data)
+    if not (ref or file.target):
+        raise UsageError("It has no 'target'.")
+    if file.case is None or any(each.case is None and each.changes is None for each in file.before):
+        raise UsageError("It has no 'case'." if file.case is None else "An entry of 'before' has no 'case'.")
+    if sum(each.times for each in file.before) > MAX_BEFORE:
+        raise UsageError(f"'before' holds more than the limit of {MAX_BEFORE:,} launches.")
+    if isinstance(file.defaults, str) and file.defaults not in DEFAULTS:
+        raise unknown("defaults", file.defaults, DEFAULTS)
+    defaults = DEFAULTS[file.defaults] if isinstance(file.defaults, str) else file.defaults
+    ref = ref or one_target(file.target or "", folder)
+    space, before = ref.load().space, []
+    trial = file.trial(space, defaults)
+    for each in file.before:
+        base = trial.case | (each.changes or {}) if each.case is None else defaults
+        before += [each.trial(space, base)] * each.times
+    reproducer, covers = Reproducer(trial, tuple(before), file.repeats), file.covers
+    return Saved(ref, reproducer, file.kind or "", covers.kinds, covers.regions, covers.signature)
 
 
 def one_target(text: str, folder: Path) -> TargetRef:

@@ -18,6 +18,7 @@ from .diagnosis import on_oclgrind
 from .grouping import duplicate_of, same_fault
 from .predicate import Answer, Predicate
 from .shrinker import Shrinker
+from .values import VALUE_SECONDS, shrink_values
 
 SHRINK_SECONDS = 30.0
 GROUP_SECONDS = 5.0
@@ -91,6 +92,7 @@ def triage(
     reduced.predicate.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
     verdict = _group(executor, sighting, reduced, covering, others)
     if isinstance(verdict, Finding):
+        verdict = shrink_values(executor.faithful, verdict, min(VALUE_SECONDS, budget))
         verdict.shrink_seconds = time.monotonic() - started
     return verdict
 

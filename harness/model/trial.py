@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..oracles import Case, Numerics
+from ..oracles import Case, Numerics, TensorSpec
 from ..oracles.dtypes import DTYPES, Array
 from ..strategies import UsageError
 from ..strategies.plan import Fields
@@ -80,6 +80,8 @@ class Conditions:
     detail: bool = False
     # What a library's first call may take on top of the timeout: it may compile all that it has.
     warm_up: float = 120.0
+    # Asks for the output to be compared with the case's other readings, but for these.
+    refuted: frozenset[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -134,10 +136,27 @@ class Outcome:
     caught: str = ""
     # The worker has grown so much that it should be replaced.
     bloated: bool = False
+    # A right output would have gone unjudged. Known only in a detailed run.
+    vacuous: bool = False
+    # For other readings of the case: True if one gives the wrong elements, False if it differs, None if neither.
+    readings: dict[str, bool | None] = dataclasses.field(default_factory=dict)
 
     @property
     def kinds(self) -> list[str]:
         return sorted({symptom.kind for symptom in self.symptoms}, key=KINDS.index)
+
+
+def _array(given: Any, spec: TensorSpec) -> Array:
+    """From nested lists, or from one number to `fill` it with and others `at` some indices."""
+    dtype = DTYPES[spec.dtype]
+    if not isinstance(given, Mapping):
+        return np.array(given, object).astype(dtype).reshape(spec.shape)
+    if given.keys() - {"at"} != {"fill"}:
+        raise ValueError("an object must have 'fill', and may have 'at'")
+    array = np.full(spec.shape, np.array(given["fill"], object).astype(dtype))
+    for index, value in given.get("at", ()):
+        array.flat[np.ravel_multi_index(index, spec.shape)] = np.array(value, object).astype(dtype)
+    return array
 
 
 def make_inputs(case: Case, numerics: Numerics, trial: Trial, run: int = 0) -> dict[str, Array | None]:
@@ -151,8 +170,8 @@ def make_inputs(case: Case, numerics: Numerics, trial: Trial, run: int = 0) -> d
     for position, (name, spec) in enumerate(specs.items()):
         if spec and name in given:
             try:
-                inputs[name] = np.array(given[name], object).astype(DTYPES[spec.dtype]).reshape(spec.shape)
-            except (ValueError, TypeError, OverflowError) as error:
+                inputs[name] = _array(given[name], spec)
+            except (ValueError, TypeError, OverflowError, IndexError) as error:
                 raise UsageError(
                     f"The values of {name!r} are not {spec.dtype} of shape {spec.shape}: {error}"
                 ) from None

@@ -1,5 +1,7 @@
 """Compares an output with the oracle's, and says where and how they differ."""
 
+import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,8 @@ AXIS_NAMES |= {"E": "tile element", "T": "tile"}
 # The most cells along one side of a picture.
 PICTURE_SIDE = 48
 SAMPLED_ELEMENTS = 32
+# A tensor is printed whole up to this many elements, and a larger one if all but a few are the same.
+MOST_LISTED, MOST_ODD = 64, 8
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,49 @@ def compare(got: Array, expected: Expected) -> Comparison:
     # A bound that would let an output of zeros through has tested nothing.
     tightest = bound.min()
     return Comparison(None, worst, decisive=bool(tightest == 0 or tightest < np.abs(value).max()))
+
+
+def explains(
+    reading: Mapping[str, Expected], got: Mapping[str, Array], wrongs: Mapping[str, Array]
+) -> bool | None:
+    """Whether another reading gives these outputs. None if it only leaves the wrong elements open, or none is wrong."""
+    if any(compare(got[name], expected).wrong is not None for name, expected in reading.items()):
+        return False
+    vague = any((np.isposinf(reading[name].bound) & wrong).any() for name, wrong in wrongs.items())
+    return True if wrongs and not vague else None
+
+
+def _number(value: object) -> str:
+    return f"{value:.9g}" if isinstance(value, np.float64) else str(value).removesuffix(".0")
+
+
+def _elements(array: Array) -> str:
+    """Axes of length 1 get no brackets. Empty if there is too much to read."""
+    values, counts = np.unique(array.flat[: 2 * MOST_ODD + 1], return_counts=True)
+    common = values[counts.argmax()]
+    odd = array != common if common == common else array == array  # NaN equals nothing
+    if array.size > MOST_ODD and odd.sum() <= min(MOST_ODD, array.size // MOST_ODD):
+        others = ", ".join(f"{_number(array[tuple(at)])} at {at.tolist()}" for at in np.argwhere(odd))
+        return f"all {_number(common)}" + f", but {others}" * bool(others)
+
+    def nested(part: Array) -> str:
+        return f"[{', '.join(map(nested, part))}]" if part.ndim else _number(part[()])
+
+    return nested(np.atleast_1d(array.squeeze())) if array.size <= MOST_LISTED else ""
+
+
+def listing(arrays: Mapping[str, Array]) -> str:
+    """The tensors that are small or plain enough to print, by name and shape."""
+    texts = {
+        f"{name} ({'x'.join(map(str, array.shape)) or 1})": _elements(array)
+        for name, array in arrays.items()
+        if array.size
+    }
+    return "\n".join(
+        textwrap.fill(f"{title} = {text}", 100, subsequent_indent="    ")
+        for title, text in texts.items()
+        if text
+    )
 
 
 def _axis_names(spec: TensorSpec) -> list[str]:

@@ -292,13 +292,15 @@ class _Run:
         return dict(zip(self.specs, results, strict=True))
 
     def _judge(self, inputs: Inputs, got: dict[str, Array], tensors: dict[str, Tensor]) -> None:
-        outcome, decisive = self.outcome, False
-        for name, expected in self._expected(self.case, inputs.values()).items():
+        outcome, conditions, decisive, wrongs = self.outcome, self.device._conditions, False, {}
+        expectations = self._expected(self.case, inputs.values())
+        for name, expected in expectations.items():
             comparison = judge.compare(got[name], expected)
             outcome.closeness = max(outcome.closeness, comparison.closeness)
             decisive |= comparison.decisive
             if (wrong := comparison.wrong) is None:
                 continue
+            wrongs[name] = wrong
             unwritten = wrong & (
                 self._unpacked(name, tensors[name]._poisoned()).astype(bool) if tensors else False
             )
@@ -308,7 +310,7 @@ class _Run:
                 judge.damage(name, self.specs[name], got[name], expected, wrong, ~unwritten)
             )
             for kind, mask in (("unwritten-output", unwritten), ("wrong-value", wrong & ~unwritten)):
-                if mask.any() and self.device._conditions.detail:
+                if mask.any() and conditions.detail:
                     outcome.symptoms.append(
                         judge.describe(name, self.specs[name], got[name], expected, mask, kind)
                     )
@@ -319,13 +321,20 @@ class _Run:
         outcome.runs += 1
         if not decisive and not outcome.symptoms:
             outcome.status, outcome.reason = "unjudged", "the error bound is too wide to reject anything"
-        if self.device._conditions.detail and "wrong-value" in outcome.kinds:
-            for advice, case, others in self.case.misreadings(*inputs.values()):
-                if all(
-                    judge.compare(got[n], e).wrong is None for n, e in self._expected(case, others).items()
-                ):
-                    outcome.notes.insert(0, f"The output matches {advice}.")
-                    break
+        if conditions.detail and outcome.symptoms:
+            outcome.vacuous = not any(
+                judge.compare(each.value, each).decisive for each in expectations.values()
+            )
+            arrays = {name: array for name, array in inputs.items() if array is not None}
+            for name in wrongs:
+                arrays |= {f"got {name}": got[name], f"expected {name}": expectations[name].value}
+            outcome.notes += filter(None, [judge.listing(arrays)])
+        if conditions.refuted is not None:
+            outcome.readings = {
+                advice: judge.explains(self._expected(case, others), got, wrongs)
+                for advice, case, others in self.case.misreadings(*inputs.values())
+                if advice not in conditions.refuted
+            }
 
     def _oclgrind_reports(self) -> list[Symptom]:
         return list(oclgrind.parse(oclgrind.take_log(), self._locate, self._buffer_numbers))

@@ -39,7 +39,7 @@ def refusal(path):
         ("tensors", lambda: json.dumps({"src": ["nan"] * 500_000}), "more than 400,000 keys, strings"),
         ("tensors", lambda: json.dumps({"src": [[1]] * 400_000}), "more than 300,000 lists"),
         ("before", lambda: json.dumps([{"case": {}}] * 5000), "the limit is 4,096"),
-        ("before", lambda: json.dumps([[1] * 100_000]), "is not an object"),
+        ("before", lambda: json.dumps([[1] * 100_000]), "Expected object"),
         ("covers", lambda: json.dumps({"regions": [{}] * 50_000}), "more than 20,000 objects"),
     ],
 )

@@ -30,6 +30,8 @@ def test_regression(project, sample):
     project.target(WRONG)
     result = project.pytest("tests")
     assert (result.status, "copy: wrong-value" in result.output) == (1, True)
+    numbers = "[0, 0, 0]" if sample.stem == "regression_3" else "[5, 3, 5]"
+    assert f"src (1x1x1x3) = {numbers}" in result.output
     project.kernel(CORRECT)
     assert project.run("replay", path).status == 0
 
