@@ -122,8 +122,9 @@ class Programs:
             if source.dependencies.watch.touched():
                 # There is no knowing which version the compiler read, so it serves this case alone.
                 return program
-            if self._binaries and path and (binary := _binary(program.built)):
-                self._binaries.save(path, binary)
+            built = program.built
+            if self._binaries and path and built and 0 < built.num_kernels <= MOST_KERNELS_TO_STORE:
+                self._binaries.save(path, built.binaries[0])
         self._programs[request, forced] = program
         return program
 
@@ -135,7 +136,7 @@ class Programs:
     def _load(self, request: Request, source: Source, path: Path | None) -> Program | None:
         if not (self._binaries and path and (binary := self._binaries.load(path))):
             return None
-        if built := self._from_binary(binary, source):
+        if (built := self._from_binary(binary, source)) and built.num_kernels:
             return Program(request.key(), source, built, "")
         self._binaries.drop(path)
         return None
@@ -144,11 +145,14 @@ class Programs:
         self.count += 1
         try:
             with options.current_flags(self._info):
-                built = cl.Program(self._context, [self._device], [binary]).build(list(source.options))
+                built = cl.Program(self._context, [self._device], [binary])
+                built.build(list(source.options))
             # A driver may accept a binary, and refuse its kernels.
-            return built if [cl.Kernel(built, name) for name in _kernel_names(built)] else None
+            for name in _kernel_names(built):
+                cl.Kernel(built, name)
         except cl.Error:
             return None
+        return built
 
     def _delegate(self, source: Source, text: str) -> tuple[cl.Program | None, str] | None:
         """The program and the log from another process, if they may stand for a build here."""
@@ -180,8 +184,9 @@ class Programs:
                 del os.environ[name]
         aliases.adopt(job.descriptors)
         built, log = self._run_compiler(job.text, job.options)
-        binary = _binary(built)
-        return None if built and not binary else Compiled(binary, log, self._maker())
+        if built and built.num_kernels > MOST_KERNELS_TO_STORE:
+            return None
+        return Compiled(bytes(built.binaries[0]) if built else None, log, self._maker())
 
     def _run_compiler(self, text: str, words: Sequence[str]) -> tuple[cl.Program | None, str]:
         self.count += 1
@@ -264,10 +269,6 @@ class Programs:
     def missing_feature(self, message: str) -> str | None:
         """The reason to skip a library's own build, if pyopencl's error shows that it needs what the device lacks."""
         return evidence.missing_feature(message, self.features)
-
-
-def _binary(built: cl.Program | None) -> bytes | None:
-    return bytes(built.binaries[0]) if built and 0 < built.num_kernels <= MOST_KERNELS_TO_STORE else None
 
 
 def _kernel_names(built: cl.Program) -> list[str]:

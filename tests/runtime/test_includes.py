@@ -43,7 +43,8 @@ def test_the_compiler_chooses_the_header(tmp_path, head, arguments, verdict):
 def test_an_include_folder_in_the_environment_comes_before_the_sources_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     files = HEADERS | {"k.cl": f"#include <gain.h>\n{KERNEL}"}
-    assert Build(tmp_path / "p", files, env={"PYOPENCL_BUILD_OPTIONS": "-I p/lib"}).verdict() == "pass"
+    before = "import os; os.environ['PYOPENCL_BUILD_OPTIONS'] = '-I p/lib'"
+    assert Build(tmp_path / "p", files, before=before).verdict() == "pass"
 
 
 def test_the_working_directory_never_supplies_a_header(tmp_path):
