@@ -100,6 +100,8 @@ _NEEDS_GENERIC = re.compile(
     r"__private \w[^'*]*\*.* changes address space of pointer|'generic' type qualifier"
 )
 _REQUIRES = re.compile(r"\brequires ([^']*)$")
+# PoCL 7 says this before it reads the source.
+_REFUSED_LANGUAGE = re.compile(r"Build option -cl-std specified OpenCL C version ([23]\.0), ?but device")
 _IGNORED = re.compile(r"(unsupported|unknown) OpenCL extension '(\w+)'|OpenCL extension '(\w+)' unknown")
 
 
@@ -138,6 +140,8 @@ class Features:
 
     def missed_by(self, error: Diagnostic, ignored: Sequence[str] = ()) -> list[str]:
         """The absent features that an error is about. `ignored` are those whose pragma the compiler refused."""
+        if language := _REFUSED_LANGUAGE.match(error.message):
+            return [f"OpenCL C {language[1]}"]
         named = [HALF] * bool(_FORBIDS_HALF.match(error.message)) + ignored_in([error], unknown=False)
         if required := _REQUIRES.search(error.message):
             named += re.findall(r"\w+", required[1])

@@ -12,6 +12,7 @@ GUARDED = f"#ifdef cl_khr_fp16\n{ENABLE}#endif\n"
 COPY = "d[i] = s[i];"
 HALF_COPY = "half4 h = (half4)((half)s[i]); h = fmax(h * h, h); d[i] = s[i] + (h.x < -1);"
 NO_SUB_GROUPS = "no sub-groups on this device"
+NO_OPENCL_C_2 = "no OpenCL C 2.0 on this device"
 ABSENT = "cl_qcom_imaginary"
 
 
@@ -204,6 +205,12 @@ def test_the_error_of_a_librarys_own_build_names_what_a_bare_device_lacks(log, r
     assert missing_feature(failure(log), Features(frozenset(rich))) is None
 
 
+@pytest.mark.parametrize(("version", "reason"), [("2.0", NO_OPENCL_C_2), ("2.5", None)])
+def test_a_version_of_the_language_that_the_device_refuses_is_named_if_it_exists(version, reason):
+    log = f"Build option -cl-std specified OpenCL C version {version},but device cpu doesn't support that"
+    assert missing_feature(failure(log), Features(frozenset())) == reason
+
+
 @pytest.mark.parametrize(
     "source",
     [
@@ -216,7 +223,7 @@ def test_opencl_c_2_may_need_the_generic_address_space(tmp_path, compiling_devic
     build = Build(
         tmp_path, {"k.cl": source}, "'k.cl', 'k', options=f'-cl-std=CL{(2.0, 1.2)[case.batch - 1]}'"
     )
-    assert build.verdict().startswith(("pass", "no generic address space"))
+    assert build.verdict().startswith(("pass", "no generic address space", NO_OPENCL_C_2))
     assert build.verdict(batch=2) == "build-error"
 
 
@@ -225,5 +232,5 @@ def test_only_opencl_c_2_promises_non_uniform_work_groups(tmp_path, compiling_de
         "device.build('k.cl', 'k', options='-cl-std=CL2.0' * (case.batch == 1))((3,), (2,), src, dst); return"
     )
     build = Build(tmp_path, {"k.cl": kernel(COPY)}, before=launch)
-    assert build.verdict() in ("pass", "no non-uniform work-groups on this device")
+    assert build.verdict() in ("pass", "no non-uniform work-groups on this device", NO_OPENCL_C_2)
     assert build.verdict(batch=2) == "launch-error"
