@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import KernelFailure, LaunchError, Unsupported
+    from .findings.checking import check_case
     from .findings.replay import check
     from .oracles import Case, Expected, Numerics, TensorSpec, exact, field, pool_conventions, sum_of_products
     from .runtime.device import Device
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # Names load on first use, because pytest imports this package in every project that has it installed.
 _HOMES = {
     ".errors": ("KernelFailure", "LaunchError", "Unsupported"),
+    ".findings.checking": ("check_case",),
     ".findings.replay": ("check",),
     ".oracles": (
         "Case",
@@ -35,8 +37,8 @@ _HOMES = {
 }
 __all__ = [
     "Case", "Device", "Expected", "KernelFailure", "LaunchError", "Numerics", "Operator", "Storage", "Tensor",
-    "TensorSpec", "Unsupported", "UsageError", "check", "exact", "field", "pool_conventions", "same", "sizes",
-    "sum_of_products", "target",
+    "TensorSpec", "Unsupported", "UsageError", "check", "check_case", "exact", "field", "pool_conventions", "same",
+    "sizes", "sum_of_products", "target",
 ]  # fmt: skip
 
 

@@ -24,4 +24,4 @@ def _refuse(*arguments: object, **options: object) -> NoReturn:
 
 
 # Public names whose modules may not load elsewhere. A file of targets must still import, to be skipped or refused.
-STAND_INS: dict[str, Any] = {"check": _refuse, "Device": Any, "Tensor": Any}
+STAND_INS: dict[str, Any] = {"check": _refuse, "check_case": _refuse, "Device": Any, "Tensor": Any}

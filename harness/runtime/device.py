@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ..errors import LaunchError, Untestable
 from ..model.info import DeviceInfo
 from ..model.trial import Conditions, Trial, Variant
-from ..oracles.dtypes import Array
+from ..oracles.dtypes import DTYPES, Array
 from ..targets.storage import DENSE, Storage
 from . import faults
 from .arguments import Parameters
@@ -164,7 +164,13 @@ class Device:
         shape = (shape,) if isinstance(shape, int | np.integer) else tuple(shape)
         storage = Storage(image=True) if image else DENSE
         return self._place(
-            f"scratch {len(self._tensors)}", "scratch", shape, np.dtype(dtype), "", storage, None
+            f"scratch {len(self._tensors)}",
+            "scratch",
+            shape,
+            np.dtype(DTYPES.get(str(dtype), dtype)),
+            "",
+            storage,
+            None,
         )
 
     def constant(self, values: ArrayLike, *, image: bool = False) -> Tensor:

@@ -187,6 +187,27 @@ def _selected(wanted: str, names: Iterable[str]) -> list[str]:
     return [name for name in names if pattern.fullmatch(name)]
 
 
+def refs_of(target: Target) -> list[TargetRef]:
+    """A target's addresses: one for each combination of its pytest parameters."""
+    outer, origin = _outer_run(), target.origin
+    collected = outer.entries if outer else {}
+    if refs := [TargetRef(*key) for key, entry in collected.items() if entry.target.origin is origin]:
+        return refs
+    if refs := [ref for ref in installed_targets() if ref.load() is target]:
+        return refs
+    source, targets = os.path.realpath(origin.home or origin.file), {}
+    # A script has no import that its targets could belong to.
+    if origin.home or origin.file == getattr(sys.modules["__main__"], "__file__", None):
+        targets = targets_in(source)
+    # The file may have been imported again, and a namesake is another target.
+    names = [name for name in _selected(target.name, targets) if targets[name].origin.line == origin.line]
+    if not names:
+        raise UsageError(
+            f"A worker cannot import the target {target.name!r} ({origin}). Declare it at the top level of a file."
+        )
+    return [TargetRef(source, name) for name in names]
+
+
 def _refs(source: str, name: str, options: Options) -> list[TargetRef]:
     ref = TargetRef(source, name or Path(source).stem, options)
     try:
