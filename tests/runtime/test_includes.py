@@ -1,48 +1,66 @@
 """An include means what the device's compiler says."""
 
+from pathlib import PurePath
+
 import pytest
 from building import KERNEL, RIGHT, WRONG, Build
 
 from kerneldiff.runtime import options
 
-HEADERS = {"right.h": RIGHT, "wrong.h": WRONG, "gain.h": WRONG, "lib/gain.h": RIGHT}
 ODD = 'my "pró" jéct\'s -DX=1'
+# By the header that each must reach. Every folder has one of that name, and all but the right one are an #error.
+LITERAL = {
+    "own/quoted.h": '#include "quoted.h"',
+    "lib/angled.h": "#include <angled.h>",
+    "opt/by_option.h": "#include <by_option.h>",
+    "own/in_prelude.h": "",
+    "own/present.h": '#if __has_include("present.h")\n#include "present.h"\n#endif',
+    "own/again.h": '#ifndef AGAIN\n#define AGAIN\n#include "k.cl"\n#else\n#include "again.h"\n#endif',
+}
+COMPUTED = {
+    "own/taken.h": '#ifdef A\n#define H "taken.h"\n#else\n#define H "other.h"\n#endif\n#include H',
+    "own/given.h": '#ifndef GIVEN\n#define GIVEN "default.h"\n#endif\n#include GIVEN',
+    "own/spelt.h": "#define S(x) #x\n#include S(spelt.h)",
+    "opt/angled.h": "#include ANGLED",
+    "own/quoted.h": "#include QUOTED",
+}
+
+
+@pytest.fixture(params=[None, "oclgrind"])
+def chosen(request):
+    request.getfixturevalue(request.param or "device")
+    return request.param
 
 
 @pytest.mark.parametrize(
-    ("head", "arguments", "verdict"),
+    ("includes", "arguments"),
     [
+        (LITERAL, "include='lib', options=['-I opt'], prelude='#include \"in_prelude.h\"'"),
         (
-            '#ifdef A\n#define H "wrong.h"\n#else\n#define H "right.h"\n#endif\n#include H',
-            "{'A': 1}",
-            "wrong-value",
+            COMPUTED,
+            "{'A': 1, 'GIVEN': '\"given.h\"'}, "
+            "options=['-I', 'opt', '-DANGLED=<angled.h>', '-DQUOTED=\"quoted.h\"']",
         ),
-        ('#ifndef H\n#define H "right.h"\n#endif\n#include H', "{'H': '\"wrong.h\"'}", "wrong-value"),
-        ('#if __has_include("right.h")\n#include "right.h"\n#else\n#define GAIN 2\n#endif', "", "pass"),
-        ("#define S(x) #x\n#include S(right.h)", "", "pass"),
-        ("#include <gain.h>", "include='lib'", "pass"),
-        ("#include <gain.h>", "options=['-I lib']", "pass"),
-        ('#include "gain.h"', "include='lib'", "wrong-value"),
-        ("#include H", "options=['-I', 'lib', '-DH=<gain.h>']", "pass"),
-        ("#include H", "options=['-DH=\"right.h\"']", "pass"),
-        (
-            '#ifndef AGAIN\n#define AGAIN\n#include "k.cl"\n#define k unused\n#else\n#define GAIN 1\n#endif',
-            "",
-            "pass",
-        ),
-        ("", "prelude='#include \"gain.h\"', include='lib'", "wrong-value"),
-        ("", "options=['-DGAIN=(3 - 2)']", "pass"),
     ],
-    ids=lambda value: value[:24],
+    ids=["literal", "computed"],
 )
-def test_the_compiler_chooses_the_header(tmp_path, head, arguments, verdict):
-    build = Build(tmp_path, HEADERS | {"k.cl": f"{head}\n{KERNEL}"}, f"'k.cl', 'k', {arguments}")
-    assert build.verdict() == verdict, build.text
+def test_the_compiler_chooses_the_header(tmp_path, chosen, includes, arguments):
+    """A build is costly, so each tries many ways to include. The log names the one that went wrong."""
+    files, macros = {"own/other.h": "#error", "own/default.h": "#error"}, []
+    for path in map(PurePath, includes):
+        macros.append(f"SAW_{path.stem}")
+        files |= {f"{folder}/{path.name}": "#error" for folder in ("own", "opt")}
+        files |= {f"lib/{path.name}": "#error"} if path.parent.name == "own" else {}
+        files[str(path)] = f"#define {macros[-1]} 1\n"
+    kernel = f"#ifndef GAIN\n#define GAIN ({' * '.join(macros)})\n{KERNEL}#endif\n"
+    files["own/k.cl"] = "\n".join([*includes.values(), kernel])
+    build = Build(tmp_path, files, f"'own/k.cl', 'k', {arguments}", device=chosen)
+    assert build.verdict() == "pass", build.text
 
 
 def test_an_include_folder_in_the_environment_comes_before_the_sources_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    files = HEADERS | {"k.cl": f"#include <gain.h>\n{KERNEL}"}
+    files = {"k.cl": f"#include <gain.h>\n{KERNEL}", "gain.h": WRONG, "lib/gain.h": RIGHT}
     before = "import os; os.environ['PYOPENCL_BUILD_OPTIONS'] = '-I p/lib'"
     assert Build(tmp_path / "p", files, before=before).verdict() == "pass"
 
@@ -63,10 +81,7 @@ def test_forty_diamonds_in_a_row_are_read_once_each(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["k.cl", 'ä "k".cl'])
-@pytest.mark.parametrize("chosen", [None, "oclgrind"])
-def test_odd_paths_and_encodings_build_and_are_named_in_the_log(request, tmp_path, chosen, name):
-    if chosen:
-        request.getfixturevalue(chosen)
+def test_odd_paths_and_encodings_build_and_are_named_in_the_log(tmp_path, chosen, name):
     files = {
         f"cl/{name}": f'\ufeff#include "../up é/one.h"\r\n#include <two.h>\r\n{KERNEL}',
         "up é/one.h": "// größe\n#define ONE 1\n".encode("latin-1"),
@@ -82,10 +97,7 @@ def test_odd_paths_and_encodings_build_and_are_named_in_the_log(request, tmp_pat
     assert "/proc" not in build.text
 
 
-@pytest.mark.parametrize("chosen", [None, "oclgrind"])
-def test_errors_in_the_prelude_and_at_the_end_of_the_file_have_their_lines(request, tmp_path, chosen):
-    if chosen:
-        request.getfixturevalue(chosen)
+def test_errors_in_the_prelude_and_at_the_end_of_the_file_have_their_lines(tmp_path, chosen):
     arguments = "'k.cl', 'k', {'A': 1}, prelude='\\nconstant int x = nonsense;'"
     build = Build(tmp_path, {"k.cl": "\n\nkernel void k() {\n  int i;\n"}, arguments, device=chosen)
     assert build.verdict() == "build-error"
@@ -140,6 +152,7 @@ def test_options_keep_their_meaning(entries, words, folders, defines):
     assert options.parse(entries) == options.Options(words, folders, defines)
 
 
-def test_a_define_may_have_several_lines(tmp_path):
-    defines = {"GAIN": "(3.0f\n - 2.0f\r\n * ONE)", "ONE": "1 \\\n * 1"}
-    assert Build(tmp_path, {"k.cl": KERNEL}, f"'k.cl', 'k', {defines!r}").verdict() == "pass"
+def test_a_define_may_have_spaces_and_several_lines(tmp_path):
+    defines = {"GAIN": "(3.0f\n - TWO\r\n * ONE)", "ONE": "1 \\\n * 1"}
+    arguments = f"'k.cl', 'k', {defines!r}, options=['-DTWO=(5 - 3)']"
+    assert Build(tmp_path, {"k.cl": KERNEL}, arguments).verdict() == "pass"

@@ -1,5 +1,7 @@
 """A kernel is skipped only if the device lacks what it needs, and nothing else is evidently wrong with it."""
 
+import functools
+
 import pytest
 from building import Build
 
@@ -20,14 +22,19 @@ def kernel(body, name="k", kind="float"):
     return f"kernel void {name}(global {kind} *s, global {kind} *d)\n{{ const int i = get_global_id(0);\n{body}\n}}\n"
 
 
-@pytest.fixture(params=[None, "oclgrind"])
-def verdict(request, tmp_path):
-    """The verdict on a source, on the chosen device and on Oclgrind."""
+@pytest.fixture(scope="module", params=[None, "oclgrind"])
+def verdict(request, tmp_path_factory):
+    """The verdict on a source, on the chosen device and on Oclgrind. Sources with one launcher share a worker."""
     info = request.getfixturevalue(request.param or "device")
 
-    def judge(source, arguments="'fp16 half.cl', 'k'", **options):
-        build = Build(tmp_path, {"fp16 half.cl": source}, arguments, device=request.param, **options)
-        return build.verdict()
+    @functools.cache
+    def project(**options):
+        folder = tmp_path_factory.mktemp("features")
+        return Build(folder, {}, "'fp16 half.cl', 'k'", device=request.param, **options)
+
+    def judge(source, **options):
+        project(**options).write({"fp16 half.cl": source})
+        return project(**options).verdict()
 
     judge.info = info
     return judge
