@@ -1,6 +1,6 @@
 """Keeps the worker that probed PoCL, to compile for the others.
 
-PoCL reads its library of built-in functions at a process's first build, which takes as long as four more builds.
+PoCL reads its library of built-in functions at a process's first build, which takes as long as three more builds.
 Workers come and go with every finding, and each would pay that again.
 """
 
