@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -62,8 +63,11 @@ def explains(
     return True if wrongs and not vague else None
 
 
-def _number(value: object) -> str:
-    return f"{value:.9g}" if isinstance(value, np.float64) else str(value).removesuffix(".0")
+def _number(value: Any) -> str:
+    """An expected value that f32 can hold is spelt as the same input or output is."""
+    if isinstance(value, np.float64):
+        value = np.float32(value) if np.float32(value) == value else f"{value:.9g}"
+    return str(value).removesuffix(".0")
 
 
 def _elements(array: Array) -> str:
