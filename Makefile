@@ -7,7 +7,9 @@ OLDEST := .venv-oldest
 fuzz: .venv/cpu.installed
 	$(BIN)/kerneldiff fuzz --for 60s
 
+# The tests start dozens of interpreters. Where none may write bytecode, each would compile the package again.
 test: .venv/dev.installed
+	$(BIN)/python -m compileall -q harness kernels oracles strategies
 	$(BIN)/pytest -n auto
 
 # A short run with each requirement at its lower bound.

@@ -19,7 +19,8 @@ from kerneldiff.cli.main import main
 from kerneldiff.workers.executor import close_workers
 
 KERNELDIFF = (sys.executable, "-P", "-m", "kerneldiff")
-PYTEST = (sys.executable, "-P", "-m", "pytest")
+# Rewriting the assertions of every plugin, Hypothesis among them, takes seconds where it is not cached.
+PYTEST = (sys.executable, "-P", "-m", "pytest", "--assert=plain")
 # Only a test that is already failing waits this long.
 PATIENCE = 240
 

@@ -36,7 +36,7 @@ def test_every_defect_has_an_expectation():
 
 
 @pytest.mark.parametrize("name", EXPECTED)
-def test_the_defect_is_found_and_shrunk(guarded_device, tmp_path, name):
+def test_the_defect_is_found_and_shrunk(guarded_device, unexplained, tmp_path, name):
     defect = installed_defects()[name]
     ref = defect.planted(tmp_path)
     finding = only_finding(hunt(ref, tmp_path, cases=6000, findings=1))

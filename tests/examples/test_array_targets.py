@@ -15,7 +15,7 @@ def test_an_example_loads_without_its_library(library):
     assert targets_in(str(EXAMPLES / library / "targets.py")).keys() >= {"conv", "pool"}
 
 
-def test_a_library_that_compiles_every_shape_still_gets_large_cases(tmp_path, device):
+def test_a_library_that_compiles_every_shape_still_gets_large_cases(tmp_path, device, unexplained):
     """The clock is the target's own: each new shape seems to take two seconds, and nothing waits."""
     ref = write_target(
         tmp_path,

@@ -52,7 +52,7 @@ def test_the_fixed_kernel_is_clean(tmp_path, device):
     assert record.tally.cases >= 150
 
 
-def test_a_stray_read_is_shrunk(tmp_path, guarded_device):
+def test_a_stray_read_is_shrunk(tmp_path, guarded_device, unexplained):
     over_read = f"{FIX}\n if (columns > 5) {{ volatile float ignored = vector[columns]; }}"
     finding = only_finding(hunt(project(tmp_path, over_read), tmp_path, findings=1))
     assert (finding.kind, finding.reproducer.trial.case) == ("out-of-bounds", {"rows": 1, "columns": 6})

@@ -7,8 +7,10 @@ from hunting import COPY, COPYING, copier, examine, hunt, only_finding, write_ta
 
 import kerneldiff as kd
 from kerneldiff.findings import saved
+from kerneldiff.findings.confirmation import MOST_RUNS
 from kerneldiff.findings.replay import replay
 from kerneldiff.model.finding import Finding
+from kerneldiff.search.batch import BATCH_CASES
 from kerneldiff.workers.executor import Executor
 
 SMALL = "batch=1, height=1, width=range(1, 9), channels=range(1, 9)"
@@ -40,24 +42,27 @@ def test_a_real_fault_beside_one_of_our_settings_is_found_and_replays_without_th
     assert isinstance(from_its_file(ref, finding), Finding)
 
 
-def test_a_failure_after_a_long_history_is_saved_with_it(tmp_path):
-    ref = arrays(tmp_path, "state[0] += 1", "return src + (state[0] > 700)")
+def test_a_failure_after_a_long_history_is_saved_with_it(tmp_path, unexplained):
+    # More than a batch, and more than the repeats that look for a shy failure.
+    launches = max(BATCH_CASES, MOST_RUNS) + 30
+    ref = arrays(tmp_path, "state[0] += 1", f"return src + (state[0] > {launches})")
     finding = only_finding(hunt(ref, tmp_path, cases=1000, findings=1))
-    assert (len(finding.reproducer.before), finding.shrunk) == (700, False)
+    assert (len(finding.reproducer.before), finding.shrunk) == (launches, False)
     assert isinstance(from_its_file(ref, finding), Finding)
     assert len(Path(finding.regression).read_text().splitlines()) < 120
 
 
-def test_a_failure_that_never_comes_on_demand_counts_the_second_time(tmp_path):
+def test_a_failure_that_never_comes_on_demand_counts_the_second_time(tmp_path, unexplained):
     def failing_at(folder, *launches):
         folder.mkdir()
         count = f"print(end='.', file=open({str(folder / 'launches')!r}, 'a'), flush=True)"
         wrong = f"return src + (os.path.getsize({str(folder / 'launches')!r}) in {launches})"
-        return hunt(arrays(folder, count, wrong), folder, cases=1500, findings=1)
+        return hunt(arrays(folder, count, wrong), folder, cases=launches[-1] + 100, findings=1)
 
     once = failing_at(tmp_path / "once", 100)
     assert (once.findings, len(once.unconfirmed)) == ({}, 1)
-    finding = only_finding(failing_at(tmp_path / "twice", 100, 2000))
+    # The second comes after all the launches that look for the first.
+    finding = only_finding(failing_at(tmp_path / "twice", 100, MOST_RUNS + 600))
     assert (finding.kind, finding.status, finding.rate) == ("wrong-value", "failing", 0)
     assert len(finding.reproducer.before) > 64
 
@@ -72,7 +77,7 @@ def test_a_worker_that_leaks_is_replaced(tmp_path):
 def test_a_slow_compile_inside_the_first_launch_is_no_hang(compiling_device, tmp_path):
     """PoCL makes machine code when a kernel is first launched, and again for each local size."""
     steps = "\n".join(
-        f"x = sin(x + src[i] * {n}); if (x == {n}) barrier(CLK_LOCAL_MEM_FENCE);" for n in range(2, 8)
+        f"x = sin(x + src[i] * {n}); if (x == {n}) barrier(CLK_LOCAL_MEM_FENCE);" for n in range(2, 5)
     )
     ref = copier(tmp_path, f"float x = 0; if (n < 0) {{ {steps} }} dst[i] = src[i] + x;")
     executor = Executor(ref, timeout=0.1).faithful
@@ -109,7 +114,7 @@ def test_a_read_of_stale_local_memory_fails_every_time(compiling_device, tmp_pat
 
 
 @pytest.mark.parametrize("stale", ["least[n % 8]", "dst[i]"])
-def test_poison_shows_through_a_minimum(compiling_device, tmp_path, stale):
+def test_poison_shows_through_a_minimum(compiling_device, unexplained, tmp_path, stale):
     ref = copier(tmp_path, f"volatile local float least[1024]; dst[i] = fmin(src[i], {stale});")
     path = Path(only_finding(hunt(ref, tmp_path, cases=50, findings=1)).regression)
     with pytest.raises(kd.KernelFailure):

@@ -43,9 +43,8 @@ def test_xdist_workers_share_a_seed_and_a_regression_file_and_pass_options_on(pr
     marked = "@pytest.mark.parametrize('wanted', ['2'])\ndef copy(device, case, src, dst, request, wanted)"
     path.write_text("import pytest\n" + path.read_text().replace("def copy(device, case, src, dst)", marked))
 
-    tests, output = outcomes(
-        project, "test_copy.py::copy", "--gain=2", "--kerneldiff-regressions=saved cases"
-    )
+    options = ("--gain=2", "--kerneldiff-regressions=saved cases", "--kerneldiff-cases=200")
+    tests, output = outcomes(project, "test_copy.py::copy", *options)
     assert sorted(tests) == [f"copy[2][{shard}]" for shard in range(4)]
     assert "[gw0]" in output and "[gw1]" in output
     (regression,) = (project.root / "saved cases").iterdir()

@@ -143,8 +143,10 @@ def test_lines_are_right_after_a_header_that_is_skipped(request, tmp_path, chose
     assert f"{name}:4:" in text_of(examine(ref, chosen))
 
 
-def test_a_refused_launch_is_a_finding_that_shrinks(tmp_path):
-    ref = copier(tmp_path, launch="(src.size,), (1 << 20,) if case.channels > 6 else None")
+def test_a_refused_launch_is_a_finding_that_shrinks(tmp_path, unexplained):
+    ref = copier(
+        tmp_path, options="height=1, width=1", launch="(src.size,), (1 << 20,) if case.channels > 6 else None"
+    )
     finding = only_finding(hunt(ref, tmp_path, findings=1))
     assert (finding.kind, finding.reproducer.trial.case["channels"]) == ("launch-error", 7)
 
@@ -194,7 +196,7 @@ def test_a_launcher_may_keep_its_device_kernels_and_constants(tmp_path):
     assert (record.findings, record.unconfirmed, record.tally.cases >= 50) == ({}, [], True)
 
 
-def test_a_bare_except_does_not_keep_a_build_from_its_turn(tmp_path):
+def test_a_bare_except_does_not_keep_a_build_from_its_turn(tmp_path, unexplained):
     source = (
         "kernel void k(global float *s, global float *d) { d[get_global_id(0)] = s[get_global_id(0)] + ADD; }"
     )

@@ -54,7 +54,7 @@ def test_a_kernel_that_casts_to_float4_is_clean(compiling_device, tmp_path):
     assert record.tally.cases >= 600
 
 
-def test_a_kernel_that_needs_alignment_still_has_its_stray_read_caught(guarded_device, tmp_path):
+def test_a_kernel_that_needs_alignment_still_has_its_stray_read_caught(guarded_device, unexplained, tmp_path):
     body = """
         if (i < n / 4) ((global float4 *)dst)[i] = ((global float4 *)src)[i];
         if (i >= n / 4 * 4) dst[i] = src[i];
@@ -89,7 +89,7 @@ def test_oclgrind_gives_the_line_of_another_devices_finding(guarded_device, oclg
     assert "copy.cl:5: dst[i] = src[i];" in text_of(finding)
 
 
-def test_a_race_that_gives_right_values_is_found_by_the_checker(oclgrind, tmp_path):
+def test_a_race_that_gives_right_values_is_found_by_the_checker(oclgrind, unexplained, tmp_path):
     body = """
         volatile local float shared[1];
         shared[0] = i;

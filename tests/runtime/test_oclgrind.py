@@ -86,7 +86,7 @@ def test_it_checks_opencl_c_3(oclgrind, tmp_path):
     assert build.verdict(mode="oclgrind") == "data-race"
 
 
-def test_a_race_between_long_tiles_is_found(compiling_device, oclgrind, tmp_path):
+def test_a_race_between_long_tiles_is_found(compiling_device, oclgrind, unexplained, tmp_path):
     body = f"volatile local int last; if (i && channels > 600) last = i; {COPY}"
     ref = copier(
         tmp_path, body, "batch=1, height=1, width=1, channels=range(1, 1024)", "(src.size,), (src.size,)"
@@ -105,7 +105,9 @@ def test_a_flat_pointer_into_a_tile_is_no_fault(oclgrind, tmp_path):
     assert (record.findings, record.unconfirmed, record.checked_in_last_run >= 32) == ({}, [], True)
 
 
-def test_every_kernel_gets_its_cases_however_short_the_time(compiling_device, oclgrind, tmp_path):
+def test_every_kernel_gets_its_cases_however_short_the_time(
+    compiling_device, oclgrind, unexplained, tmp_path
+):
     source = """
         kernel void plain(global float *src, global float *dst, int c) { dst[get_global_id(0)] = src[get_global_id(0)]; }
         kernel void racy(global float *src, global float *dst, int c)
