@@ -15,7 +15,7 @@ from bare import BareDevice
 from hypothesis import strategies as st
 
 from kerneldiff.runtime.probe import open_queue
-from kerneldiff.strategies.drawing import draw_batch
+from kerneldiff.strategies.choices import draw_batch
 from kerneldiff.strategies.space import Space
 from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers import devices
@@ -68,7 +68,7 @@ def fixed(space: Space, seed: int) -> Iterator[dict[str, Any]]:
 
 def plain_strategy(space: Space, largest: int = 16) -> st.SearchStrategy[dict[str, Any]]:
     """Every size on its own."""
-    sizes = [name for name in space.plan.sizes if name in space.free]
+    sizes = [name for name in space.roles.sizes if name in space.free]
     fields = {n: st.integers(space.domains[n].floor, LARGEST.get(n.split("_")[0], largest)) for n in sizes}
     fields |= {name: st.sampled_from(values) for name, values in _options(space).items()}
     return st.fixed_dictionaries(fields)

@@ -25,7 +25,7 @@ from kerneldiff.runtime.device import Driver
 from kerneldiff.runtime.journal import Journal
 from kerneldiff.runtime.probe import open_queue
 from kerneldiff.runtime.runner import Runner
-from kerneldiff.strategies.drawing import quiet_settings
+from kerneldiff.strategies.choices import quiet_settings
 from kerneldiff.targets.defects import installed_defects
 from kerneldiff.targets.loading import TargetRef
 from kerneldiff.workers import devices
@@ -132,7 +132,7 @@ def _shrinking(defect: str) -> dict[str, Any]:
 
         settings = quiet_settings(5000, hypothesis.Phase.generate, hypothesis.Phase.shrink)
         smallest = hypothesis.find(baselines.plain_strategy(target.space, 20), fails, settings=settings)
-        case = target.space.settle(smallest)
+        case = target.space.repair(smallest)
     return {"seconds": time.monotonic() - failures[0], "elements": case.elements()}
 
 

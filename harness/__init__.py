@@ -7,10 +7,11 @@ if TYPE_CHECKING:
     from .errors import KernelFailure, LaunchError, Unsupported
     from .findings.checking import check_case
     from .findings.replay import check
-    from .oracles import Case, Expected, Numerics, TensorSpec, exact, field, pool_conventions, sum_of_products
+    from .oracles import Case, Expected, Numerics, TensorSpec, exact, pool_conventions, sum_of_products
+    from .oracles.fields import axis, dilation, feature, field, pad, stride, window
     from .runtime.device import Device
     from .runtime.tensor import Tensor
-    from .strategies import Operator, UsageError, same, sizes
+    from .strategies import Operator, UsageError, cases, same, sizes
     from .targets.storage import Storage
     from .targets.target import target
 
@@ -25,20 +26,20 @@ _HOMES = {
         "Numerics",
         "TensorSpec",
         "exact",
-        "field",
         "pool_conventions",
         "sum_of_products",
     ),
+    ".oracles.fields": ("axis", "dilation", "feature", "field", "pad", "stride", "window"),
     ".runtime.device": ("Device",),
     ".runtime.tensor": ("Tensor",),
-    ".strategies": ("Operator", "UsageError", "same", "sizes"),
+    ".strategies": ("Operator", "UsageError", "cases", "same", "sizes"),
     ".targets.storage": ("Storage",),
     ".targets.target": ("target",),
 }
 __all__ = [
     "Case", "Device", "Expected", "KernelFailure", "LaunchError", "Numerics", "Operator", "Storage", "Tensor",
-    "TensorSpec", "Unsupported", "UsageError", "check", "check_case", "exact", "field", "pool_conventions", "same",
-    "sizes", "sum_of_products", "target",
+    "TensorSpec", "Unsupported", "UsageError", "axis", "cases", "check", "check_case", "dilation", "exact",
+    "feature", "field", "pad", "pool_conventions", "same", "sizes", "stride", "sum_of_products", "target", "window",
 ]  # fmt: skip
 
 

@@ -42,18 +42,27 @@ def tiled(
     dst: kd.Tensor,
     *,
     half_arithmetic: bool = False,
+    tile: tuple[int, int, int] | None = None,
 ) -> None:
     channels, kernels = case.channels // case.groups, case.out_channels // case.groups
     pixels = case.out_h * case.out_w
     m0 = 4 if pixels > 2 else 1
     n0 = 4 if kernels > 2 else 1
     k0 = next(width for width in VECTOR_WIDTHS if width <= channels)
+    m0, n0, k0 = tile or (m0, n0, k0)
     tiling = {"M0": m0, "N0": n0, "K0": k0, "LEFTOVER": channels % k0 != 0}
     defines = _defines(case, half_arithmetic=half_arithmetic) | tiling
     kernel = device.build("cl/conv_nhwc.cl", "conv_nhwc_tiled", defines)
     grid = (case.groups * blocks(kernels, n0), blocks(pixels, m0), case.batch)
     tensors = (*strided(src), *strided(weights, "OHWI"), *strided(dst))
     kernel(grid, None, *tensors, *window(case), channels, kernels, *_epilogue(device, case, bias))
+
+
+def tuned(
+    device: kd.Device, case: Any, src: kd.Tensor, weights: kd.Tensor, bias: kd.Tensor | None, dst: kd.Tensor
+) -> None:
+    """The tiled kernel, with its tile taken from the knobs and not from the shape."""
+    tiled(device, case, src, weights, bias, dst, tile=(case.m0, case.n0, case.k0))
 
 
 def storage_9x9(case: Conv2dCase) -> dict[str, kd.Storage]:

@@ -23,6 +23,8 @@ GROUPED["tensors"] = {"src": PITCHED, "weights": PITCHED, "dst": PITCHED}
 EVERY_TYPE: Options = {"dtype": FLOATS + QUANTISED, "per_channel": EITHER, "numerics": F32_SUMS}
 
 conv_nhwc = kd.target("conv2d", name="conv_nhwc", **GROUPED)(convolution.tiled)
+TILES = {"m0": range(1, 9), "n0": [1, 2, 3, 4, 8], "k0": [1, 2, 3, 4, 8, 16]}
+conv_tuned = kd.target("conv2d", name="conv_tuned", knobs=TILES, **GROUPED)(convolution.tuned)
 conv_f16 = kd.target("conv2d", name="conv_f16", dtype="f16", numerics=F32_SUMS, **GROUPED)(convolution.tiled)
 conv_half = kd.target("conv2d", name="conv_half", dtype="f16", numerics=F16_SUMS, **GROUPED)(
     partial(convolution.tiled, half_arithmetic=True)

@@ -2,108 +2,17 @@
 
 import dataclasses
 import math
-import reprlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from .bounds import Numerics
 from .dtypes import Array
+from .fields import FieldRule
 from .tensors import TensorSpec as TensorSpec
-
-Scalar = int | float | bool | str | None
 
 # Filling, placing and judging one element takes about as long as this many multiply-adds.
 WORK_PER_ELEMENT = 32
-# A larger integer is past what a float can hold, and so past any arithmetic on a case.
-MAX_BITS = 1000
-
-
-class _Brief(reprlib.Repr):
-    def __init__(self) -> None:
-        super().__init__()
-        self.maxlevel, self.maxstring, self.maxother = 2, 120, 120
-
-    def repr_int(self, x: int, level: int) -> str:
-        return super().repr_int(x, level) if x.bit_length() <= MAX_BITS else f"<{x.bit_length():,} bits>"
-
-    def repr_range(self, x: range, level: int) -> str:
-        return f"range{self.repr((x.start, x.stop, x.step)[: 2 + (x.step != 1)])}"
-
-
-def shown(value: object) -> str:
-    """A repr that is short enough for a message, whatever the value."""
-    return _Brief().repr(value)
-
-
-@dataclass(frozen=True)
-class FieldRule:
-    """The values that a field can take in any case."""
-
-    default: Any = dataclasses.MISSING
-    minimum: float | None = None
-    maximum: float | None = None
-    choices: tuple[Scalar, ...] | None = None
-    feature: bool = False
-
-    def problem(self, value: object) -> str | None:
-        if self.choices is not None:
-            if value in self.choices:
-                return None
-            return f"must be one of {', '.join(map(repr, self.choices))}, not {shown(value)}"
-        if not isinstance(value, Scalar):
-            return f"must be a number, a string, a bool or None, not {shown(value)}"
-        if isinstance(value, int) and value.bit_length() > MAX_BITS:
-            return f"must have at most {MAX_BITS:,} bits, not {value.bit_length():,}"
-        if type(self.default) is int and type(value) is not int:
-            return f"must be an integer, not {shown(value)}"
-        if type(self.default) is str and type(value) is not str:
-            return f"must be a string, not {shown(value)}"
-        if type(self.default) is float or self.minimum is not None or self.maximum is not None:
-            if not isinstance(value, int | float) or not math.isfinite(value):
-                return f"must be a finite number, not {shown(value)}"
-            if self.minimum is not None and value < self.minimum:
-                return f"must be at least {self.minimum}, not {shown(value)}"
-            if self.maximum is not None and value > self.maximum:
-                return f"must be at most {self.maximum}, not {shown(value)}"
-        return None
-
-
-class Implying(str):
-    """A preset's value that brings defaults for other fields.
-
-    They are not keys of the preset, because a keyword that is given twice is a TypeError.
-    """
-
-    implies: ClassVar[Mapping[str, Scalar]] = {}
-
-
-def implied_by(values: Iterable[object]) -> dict[str, Scalar]:
-    return {name: v for value in values if isinstance(value, Implying) for name, v in value.implies.items()}
-
-
-def field(
-    default: Any = dataclasses.MISSING,
-    *,
-    minimum: float | None = None,
-    maximum: float | None = None,
-    choices: Sequence[Scalar] | None = None,
-    feature: bool = False,
-) -> Any:
-    """Declare a case field. List `choices` simplest first.
-
-    A `feature` keeps its default unless a target names it.
-    """
-    rule = FieldRule(default, minimum, maximum, None if choices is None else tuple(choices), feature)
-    return dataclasses.field(default=default, metadata={"rule": rule})
-
-
-def size() -> Any:
-    return field(1, minimum=1)
-
-
-def feature(*choices: Scalar) -> Any:
-    return field(choices[0], choices=choices, feature=True)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,10 +10,11 @@ import numpy as np
 
 from . import winograd
 from .bounds import Expected, Numerics, all_integers, denormals, finite_only, stored, storing, sum_bound
-from .case import WORK_PER_ELEMENT, TensorSpec, feature, field, size
+from .case import WORK_PER_ELEMENT, TensorSpec
 from .dtypes import FLOATS, INTEGER_RANGES, Array
+from .fields import axis, feature, field
 from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
-from .windows import FROM_NHWC, SMALLEST_SCALE, TO_NHWC, WindowCase, filter_spec, image_spec, windows
+from .windows import FROM_NHWC, TO_NHWC, WindowCase, filter_spec, image_spec, scale, windows, zero_point
 
 # Patches are gathered this many elements at a time, which bounds memory and keeps them in cache.
 PATCH_ELEMENTS = 1 << 17
@@ -23,16 +24,19 @@ OUTPUT_DEVIATION = 40
 
 @dataclass(frozen=True, kw_only=True)
 class Conv2dCase(WindowCase):
-    out_channels: int = size()
+    channels: int = axis(block="groups")
+    out_channels: int = axis(block="groups")
     groups: int = field(1, minimum=1, feature=True)
     bias: bool = feature(False, True)
     activation: str | None = feature(None, "relu", "bounded_relu", "clamp", "leaky_relu")
-    activation_min: float = field(-1.0)
-    activation_max: float = field(6.0)
-    activation_slope: float = field(0.125, minimum=0.0, maximum=1.0)
-    per_channel: bool = feature(False, True)
-    weight_scale: float = field(1.0, minimum=SMALLEST_SCALE)
-    weight_zero_point: int = field(0, minimum=-128, maximum=255)
+    activation_min: float = field(-1.0, when=lambda case: case.activation == "clamp")
+    activation_max: float = field(6.0, when=lambda case: case.activation in ("clamp", "bounded_relu"))
+    activation_slope: float = field(
+        0.125, minimum=0.0, maximum=1.0, when=lambda case: case.activation == "leaky_relu"
+    )
+    per_channel: bool = feature(False, True, when=lambda case: case.quantised)
+    weight_scale: float = scale()
+    weight_zero_point: int = zero_point(lambda case: case.quantised and not case.per_channel)
 
     @property
     def multiplier(self) -> int:

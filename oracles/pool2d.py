@@ -10,8 +10,9 @@ from typing import Any, ClassVar, Self, cast
 import numpy as np
 
 from .bounds import DIVISION_ULPS, SQRT_ULPS, Expected, Numerics, denormals, stored, storing, sum_bound
-from .case import WORK_PER_ELEMENT, Implying, Scalar, TensorSpec, feature, implied_by, rules_of
+from .case import WORK_PER_ELEMENT, TensorSpec, rules_of
 from .dtypes import FLOATS, Array
+from .fields import Implying, Scalar, feature, implied_by, window
 from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, TO_NHWC, Axis, WindowCase, image_spec, windows
 
@@ -48,13 +49,15 @@ def pool_conventions(library: str) -> dict[str, Any]:
 
 @dataclass(frozen=True, kw_only=True)
 class Pool2dCase(WindowCase):
+    kernel_h: int = window("height", touches=True)
+    kernel_w: int = window("width", touches=True)
     mode: str = feature("max", "avg", "l2")
     ceil_mode: bool = feature(False, True)
     # None stands for "not named", and is replaced as the case is made.
     exclude_padding: bool = dataclasses.field(
-        default=cast(bool, None), metadata=feature(False, True).metadata
+        default=cast(bool, None), metadata=feature(False, True, when=lambda case: case.mode != "max").metadata
     )
-    indices: bool = feature(False, True)
+    indices: bool = feature(False, True, when=lambda case: case.mode == "max")
     last_window: str = feature("drop", "keep")
     divisor: str = feature("padded", "window")
     l2_norm: str = feature("mean", "sum", "scaled_sum")

@@ -2,15 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from .case import Case, TensorSpec, feature, field, size
+from .case import Case, TensorSpec
 from .dtypes import INTEGER_RANGES, Array
+from .fields import When, axis, dilation, feature, field, pad, stride, window
 
 TO_NHWC = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 2, 3, 1)}
 FROM_NHWC = {"NHWC": (0, 1, 2, 3), "NCHW": (0, 3, 1, 2)}
 SMALLEST_SCALE = 1e-12
+
+
+def scale() -> Any:
+    return field(1.0, minimum=SMALLEST_SCALE, when=lambda case: case.quantised)
+
+
+def zero_point(when: When = lambda case: case.quantised) -> Any:
+    return field(0, minimum=-128, maximum=255, when=when, within=lambda case: INTEGER_RANGES[case.dtype])
 
 
 def image_spec(layout: str, dtype: str, n: int, h: int, w: int, c: int, **values: int) -> TensorSpec:
@@ -52,24 +62,24 @@ class Axis:
 class WindowCase(Case):
     layout: str = feature("NHWC", "NCHW")
     dtype: str = feature("f32", "f16", "qasymm8", "qasymm8_signed")
-    batch: int = size()
-    height: int = size()
-    width: int = size()
-    channels: int = size()
-    kernel_h: int = size()
-    kernel_w: int = size()
-    stride_h: int = size()
-    stride_w: int = size()
-    pad_top: int = field(0, minimum=0)
-    pad_bottom: int = field(0, minimum=0)
-    pad_left: int = field(0, minimum=0)
-    pad_right: int = field(0, minimum=0)
-    dilation_h: int = field(1, minimum=1, feature=True)
-    dilation_w: int = field(1, minimum=1, feature=True)
-    src_scale: float = field(1.0, minimum=SMALLEST_SCALE)
-    src_zero_point: int = field(0, minimum=-128, maximum=255)
-    dst_scale: float = field(1.0, minimum=SMALLEST_SCALE)
-    dst_zero_point: int = field(0, minimum=-128, maximum=255)
+    batch: int = axis()
+    height: int = axis(mirror="width")
+    width: int = axis()
+    channels: int = axis()
+    kernel_h: int = window("height")
+    kernel_w: int = window("width")
+    stride_h: int = stride("height")
+    stride_w: int = stride("width")
+    pad_top: int = pad("height")
+    pad_bottom: int = pad("height")
+    pad_left: int = pad("width")
+    pad_right: int = pad("width")
+    dilation_h: int = dilation("height", feature=True)
+    dilation_w: int = dilation("width", feature=True)
+    src_scale: float = scale()
+    src_zero_point: int = zero_point()
+    dst_scale: float = scale()
+    dst_zero_point: int = zero_point()
 
     @cached_property
     def _axes(self) -> tuple[Axis, Axis]:
@@ -94,9 +104,9 @@ class WindowCase(Case):
         return self.dtype in INTEGER_RANGES
 
     def problem(self) -> str | None:
-        for axis, name in zip(self._axes, ("height", "width"), strict=True):
-            if axis.slack < 0:
-                return f"the window ({axis.extent}) is larger than the padded {name}"
+        for along, name in zip(self._axes, ("height", "width"), strict=True):
+            if along.slack < 0:
+                return f"the window ({along.extent}) is larger than the padded {name}"
         if self.quantised:
             low, high = INTEGER_RANGES[self.dtype]
             if not (low <= self.src_zero_point <= high and low <= self.dst_zero_point <= high):

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .bounds import Expected, Numerics, denormals, finite_only, stored, storing, sum_bound
-from .case import Case, TensorSpec, feature, field, size
+from .case import Case, TensorSpec
 from .dtypes import FLOATS, Array
+from .fields import axis, feature, field, pad
 from .windows import FROM_NHWC, TO_NHWC, filter_spec, image_spec
 from .winograd import Matrices, flushing, matrices, parse_points, sandwich, tiles, untile
 
@@ -50,8 +51,8 @@ class WinogradCase(Case):
 
 @dataclass(frozen=True, kw_only=True)
 class WinogradFilterCase(WinogradCase):
-    channels: int = size()
-    out_channels: int = size()
+    channels: int = axis()
+    out_channels: int = axis()
 
     def inputs(self) -> dict[str, TensorSpec | None]:
         shape = (self.out_channels, self.kernel, self.kernel, self.channels)
@@ -79,14 +80,14 @@ class Tiled:
 
 @dataclass(frozen=True, kw_only=True)
 class WinogradInputCase(WinogradCase, Tiled):
-    batch: int = size()
-    height: int = size()
-    width: int = size()
-    channels: int = size()
-    pad_top: int = field(0, minimum=0)
-    pad_bottom: int = field(0, minimum=0)
-    pad_left: int = field(0, minimum=0)
-    pad_right: int = field(0, minimum=0)
+    batch: int = axis()
+    height: int = axis(mirror="width", within=lambda c: (c.kernel - c.pad_top - c.pad_bottom, None))
+    width: int = axis(within=lambda c: (c.kernel - c.pad_left - c.pad_right, None))
+    channels: int = axis()
+    pad_top: int = pad("height")
+    pad_bottom: int = pad("height")
+    pad_left: int = pad("width")
+    pad_right: int = pad("width")
 
     @property
     def out_h(self) -> int:  # type: ignore[override]
@@ -115,10 +116,10 @@ class WinogradInputCase(WinogradCase, Tiled):
 
 @dataclass(frozen=True, kw_only=True)
 class WinogradOutputCase(WinogradCase, Tiled):
-    batch: int = size()
-    out_h: int = size()
-    out_w: int = size()
-    out_channels: int = size()
+    batch: int = axis()
+    out_h: int = axis(mirror="out_w")
+    out_w: int = axis()
+    out_channels: int = axis()
     bias: bool = feature(False, True)
 
     def inputs(self) -> dict[str, TensorSpec | None]:

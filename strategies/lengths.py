@@ -1,4 +1,4 @@
-"""Distributions of axis lengths. They use only `randrange`, so Hypothesis can shrink through them."""
+"""Distributions of axis lengths."""
 
 from collections.abc import Sequence
 from random import Random

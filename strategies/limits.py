@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from ..oracles.case import FieldRule, Implying, shown
 from ..oracles.errors import UsageError as UsageError
+from ..oracles.fields import FieldRule, Implying, shown
 
 # A longer list takes over a second to check, in every process that loads the target.
 MAX_LISTED = 1 << 20
@@ -49,11 +49,7 @@ class Listed(tuple[Any, ...]):
         return value in self._places
 
     def index(self, value: Any, *span: Any) -> int:
-        """A user's strategy can give a value that is not listed. It counts as the next one up, or as the last."""
-        if value in self._places:
-            return self._places[value]
-        last = len(self) - 1
-        return bisect_left(self, value, hi=last) if all(type(v) is int for v in (value, *self)) else last
+        return self._places[value]
 
 
 def _holds(values: Sequence[Any], value: object) -> bool:
@@ -81,15 +77,15 @@ class Domain:
     def __contains__(self, value: object) -> bool:
         return self.values is None or _holds(self.values, value)
 
-    def nearest(
-        self, wish: Any, low: int | None = None, high: int | None = None, multiple_of: int = 1
-    ) -> Any:
-        """The allowed value closest to `wish` that meets the conditions. If none does, any allowed value."""
+    def nearest(self, wanted: Any, low: Any = None, high: Any = None, multiple_of: int = 1) -> Any:
+        """The allowed value closest to `wanted` that meets the conditions. If none does, any allowed value."""
         values = self.values
-        if values is None or not self.ordered:
-            return wish if wish in self else self.floor
-        target = wish if high is None or wish <= high else high
+        if values is not None and not self.ordered:
+            return wanted if wanted in self else self.floor
+        target = wanted if high is None or wanted <= high else high
         target = target if low is None or target >= low else low
+        if values is None:
+            return target
         if type(target) is not int and isinstance(values, range) and len(values) > MOST_SCANNED:
             target = round(target)  # a range is scanned for anything else
         if target % multiple_of == 0 and target in values:
@@ -107,11 +103,23 @@ class Domain:
         ]
         return min(fitting or nearby, key=lambda v: abs(v - target))
 
+    def place(self, value: Any) -> int:
+        """Where a value stands among the values. One that is not there stands where it would, or last."""
+        values = self.values or ()
+        if type(value) is int and isinstance(values, range) and value in values:
+            return values.index(value)
+        if self.ordered and isinstance(value, int | float):
+            return bisect_left(values, value)
+        return values.index(value) if value in values else len(values)
+
     def rank(self, value: Any) -> float:
-        """How far from simplest the value is."""
-        if self.ordered or self.values is None:
-            return float(abs(value - self.floor))
-        return self.values.index(value)
+        """How far from simplest the value is. Where the values are not listed, the shorter to write is simpler."""
+        if self.ordered and type(value) is int:
+            return abs(value - self.floor)  # type: ignore[no-any-return]
+        if not self.ordered and self.values is not None and value in self:
+            return self.place(value)
+        size = math.atan(abs(value)) / 2 if isinstance(value, int | float) else 0.0
+        return 0.0 if value == self.floor else len(self.values or ()) + len(repr(value)) + size
 
 
 def _open_domain(rule: FieldRule) -> Domain:
@@ -119,10 +127,13 @@ def _open_domain(rule: FieldRule) -> Domain:
         return Domain((rule.default,), rule.default, ordered=False, limited=True)
     if rule.choices:
         return Domain(rule.choices, rule.choices[0], ordered=False, limited=False)
+    if type(rule.default) is bool:
+        return Domain((rule.default, not rule.default), rule.default, ordered=False, limited=False)
     if type(rule.default) is not int:
         return Domain(None, rule.default, ordered=False, limited=False)
-    low, high = rule.minimum or 0, sys.maxsize - 1 if rule.maximum is None else rule.maximum
-    return Domain(range(int(low), int(high) + 1), rule.default, ordered=True, limited=False)
+    low = min(rule.default, 0) if rule.minimum is None else math.ceil(rule.minimum)
+    high = low + sys.maxsize - 1 if rule.maximum is None else min(int(rule.maximum), low + sys.maxsize - 1)
+    return Domain(range(low, high + 1), rule.default, ordered=True, limited=False)
 
 
 def _given(name: str, limit: object) -> Sequence[Any]:
@@ -170,9 +181,9 @@ def _limited_domain(name: str, rule: FieldRule, limit: object) -> Domain:
 
 
 def parse_limits(
-    rules: Mapping[str, FieldRule], limits: Mapping[str, object], known: Mapping[str, Domain]
+    rules: Mapping[str, FieldRule], limits: Mapping[str, object], knobs: Mapping[str, Sequence[Any]]
 ) -> tuple[dict[str, Domain], dict[str, str]]:
-    """Each field's domain, and the field that it is tied to (itself if none). `known` domains are kept."""
+    """Each field's domain, and the field that it is tied to (itself if none)."""
     for name in limits:
         if name not in rules:
             raise unknown("field", name, rules)
@@ -187,10 +198,12 @@ def parse_limits(
             chain.append(tie.field)
         leaders[name] = chain[-1]
     own = {
-        name: known.get(name)
-        or (_limited_domain(name, rules[name], limits[name]) if name in limits else _open_domain(rules[name]))
+        name: _limited_domain(name, rules[name], limits[name])
+        if name in limits
+        else _open_domain(rules[name])
         for name in set(leaders.values())
     }
+    own |= {name: Domain(values, values[0], ordered=False, limited=True) for name, values in knobs.items()}
     for name, leader in leaders.items():
         floor = own[leader].floor
         if name != leader and floor is not dataclasses.MISSING and (problem := rules[name].problem(floor)):

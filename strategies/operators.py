@@ -1,17 +1,18 @@
-"""An operator joins a case type, a way to make cases and a float64 reference."""
+"""An operator joins a case type, a strategy for its cases and a float64 reference."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from hypothesis.strategies import SearchStrategy
 
-from .. import oracles
 from ..oracles import Case, Expected
-from . import conv2d, pool2d, winograd_transforms
+from .declared import Cases, check_case_type
+from .knobs import Knobs
 from .limits import UsageError
-from .plan import Plan
+from .sampling import Sampler
+from .space import Space, Where
+from .steering import SteeredSampler, SteeredSpace
 
 
 @dataclass(frozen=True)
@@ -24,42 +25,24 @@ class Operator:
 
     name: str
     case_type: type[Case]
-    cases: SearchStrategy[Any] | Plan
+    cases: SearchStrategy[Any]
     reference: Callable[..., Expected | Sequence[Expected | None]]
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.case_type, type) and issubclass(self.case_type, Case)):
-            raise UsageError(f"The case type of {self.name!r} must be a subclass of kerneldiff.Case.")
-        if not dataclasses.fields(self.case_type):
-            raise UsageError(
-                f"The case type of {self.name!r} has no fields. Mark it @dataclass(frozen=True)."
-            )
-        if not isinstance(self.cases, SearchStrategy | Plan):
+        check_case_type(self.case_type, f"of {self.name!r}")
+        if not isinstance(self.cases, SearchStrategy):
             raise UsageError(f"The cases of {self.name!r} must be a Hypothesis strategy, not {self.cases!r}.")
 
 
-BUILT_IN = {
-    operator.name: operator
-    for operator in (
-        Operator("conv2d", oracles.Conv2dCase, conv2d.PLAN, oracles.conv2d),
-        Operator("pool2d", oracles.Pool2dCase, pool2d.PLAN, oracles.pool2d),
-        Operator(
-            "winograd_filter",
-            oracles.WinogradFilterCase,
-            winograd_transforms.FILTER_PLAN,
-            oracles.winograd_filter,
-        ),
-        Operator(
-            "winograd_input",
-            oracles.WinogradInputCase,
-            winograd_transforms.INPUT_PLAN,
-            oracles.winograd_input,
-        ),
-        Operator(
-            "winograd_output",
-            oracles.WinogradOutputCase,
-            winograd_transforms.OUTPUT_PLAN,
-            oracles.winograd_output,
-        ),
-    )
-}
+def space_of(operator: Operator, limits: Mapping[str, object], where: Where, knobs: Knobs) -> Space:
+    cases = operator.cases
+    if isinstance(cases, Cases) and cases.case_type is operator.case_type:
+        return Space(operator.case_type, {**cases.limits, **limits}, where, knobs)
+    return SteeredSpace(operator.name, cases, operator.case_type, limits, where, knobs)
+
+
+def sampler_of(operator: Operator, space: Space) -> Sampler | SteeredSampler:
+    if isinstance(space, SteeredSpace):
+        return SteeredSampler(space)
+    assert isinstance(operator.cases, Cases)
+    return Sampler(space, operator.cases.habits)

@@ -1,11 +1,14 @@
 """Valid pooling cases."""
 
 from random import Random
+from typing import Any
 
-from ..oracles.dtypes import INTEGER_RANGES
-from . import windows
-from .lengths import LONGEST, chance
-from .plan import Fields, Picker, Plan
+from hypothesis.strategies import SearchStrategy
+
+from ..oracles import Pool2dCase, pool2d
+from .declared import cases
+from .images import BATCHES, scale, square_layer, zero_point
+from .operators import Operator
 
 # (input side, channels, window, stride, pad) from LeNet, AlexNet, VGG, ResNet, GoogLeNet, Inception,
 # MobileNet, EfficientNet and YOLO.
@@ -26,64 +29,27 @@ LAYERS = (
 )
 
 
-def _layer(side: int, channels: int, window: int, stride: int, pad: int) -> Fields:
-    axis = (side, window, stride, 1, pad, pad)
-    return dict(zip(windows.ROWS + windows.COLUMNS, axis + axis, strict=True)) | {
-        "batch": 1,
-        "channels": channels,
-    }
+def _dst_zero_point(rng: Random, case: Pool2dCase) -> int:
+    """Kernels have a path of their own for an output that is quantised as the input is."""
+    return case.src_zero_point if case.dst_scale == case.src_scale else zero_point(rng, case)
 
 
-def _wish(rng: Random, chosen: Fields) -> Fields:
-    wishes = windows.wish_windows(rng, chosen, (2, 2, 2, 3, 3, 3, 1, 4, 5, 7))
-    if chance(rng, 6):
-        sides = {
-            "kernel_h": chosen.get("height", wishes["height"]),
-            "kernel_w": chosen.get("width", wishes["width"]),
-        }
-        wishes |= sides | dict.fromkeys(windows.PADS, 0)
-    if (dtype := chosen["dtype"]) in INTEGER_RANGES:
-        source = {"src_scale": windows.scale(rng, -6, -2), "src_zero_point": windows.zero_point(rng, dtype)}
-        wishes |= source | {"dst_scale": source["src_scale"], "dst_zero_point": source["src_zero_point"]}
-        if chance(rng, 60):
-            wishes |= {
-                "dst_scale": windows.scale(rng, -6, -2),
-                "dst_zero_point": windows.zero_point(rng, dtype),
-            }
-    return wishes
-
-
-def _settle(pick: Picker) -> None:
-    if pick("mode") == "max":
-        pick.unused("exclude_padding")
-    else:
-        pick.unused("indices")
-    windows.settle_windows(pick, must_touch_input=True)
-    windows.settle_zero_points(pick, ("src_zero_point", "dst_zero_point"), ("src_scale", "dst_scale"))
-
-
-PLAN = Plan(
-    wish=_wish,
-    settle=_settle,
-    sizes=(*windows.WINDOW_SIZES, "batch", "channels", "height", "width"),
-    axes=(
-        *windows.IMAGE_AXES * 2,
-        *windows.WINDOW_AXES,
-        (("kernel_w",), LONGEST),
-        (("kernel_h",), LONGEST),
-        (("kernel_h", "kernel_w"), 520),
-    ),
-    products=(
-        ("height", "width"),
-        ("height", "width", "channels"),
-        ("batch", "height", "width"),
-        ("batch", "channels"),
-        ("kernel_h", "kernel_w"),
-    ),
-    thinned={"batch": 1},
-    sweeps=(("height", "width"), ("channels",)),
-    layers=[_layer(*layer) for layer in LAYERS],
-    partners=windows.PARTNERS,
-    pads=windows.PADS,
-    symmetries=(windows.MIRROR, windows.FLIP),
+_CASES = cases(
+    Pool2dCase,
+    usual={
+        "batch": BATCHES,
+        "kernel_h": (2, 2, 2, 3, 3, 3, 1, 4, 5, 7),
+        "src_scale": lambda rng, case: scale(rng, -6, -2),
+        "src_zero_point": zero_point,
+        "dst_scale": lambda rng, case: case.src_scale if rng.random() < 0.4 else scale(rng, -6, -2),
+        "dst_zero_point": _dst_zero_point,
+    },
+    long=("kernel_h", "kernel_w"),
+    layers=[square_layer(*layer) for layer in LAYERS],
 )
+POOL2D = Operator("pool2d", Pool2dCase, _CASES, pool2d)
+
+
+def pool2d_cases(**limits: Any) -> SearchStrategy[Pool2dCase]:
+    """Valid pooling cases. Each keyword limits a field, as on a target."""
+    return _CASES.limit(**limits)

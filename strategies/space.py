@@ -1,126 +1,126 @@
 """The valid cases of one operator under one target's limits."""
 
 import dataclasses
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from ..oracles.case import Case, implied_by, rules_of, shown
-from . import windows
-from .drawing import draw_batch
-from .limits import Domain, Listed, UsageError, parse_limits, unknown
-from .operators import Operator
-from .plan import Fields, Picker, Plan
+from hypothesis.strategies import SearchStrategy
+
+from ..oracles.case import Case, rules_of
+from ..oracles.fields import Fields, implied_by, shown
+from ..oracles.roles import Roles, check_declarations
+from .assembly import Assembler, unmet
+from .drawing import drawing
+from .knobs import Knobs, plain, with_knobs
+from .limits import Domain, UsageError, parse_limits, unknown
 
 # No case is generated or accepted above these. They keep one case within a few seconds and about 2 GB.
 MAX_ELEMENTS = 1 << 25
 MAX_WORK = 1 << 33
 TOO_LARGE = f"it is above the size cap of {MAX_ELEMENTS:,} elements and {MAX_WORK:,} multiply-adds"
 REJECTED = "where= rejects it"
-# How many cases of a user's strategy are drawn to learn the range of each field.
-SURVEY_CASES = 300
+Where = Callable[[Any], object] | None
 
 
 class Space:
+    """Every case that the declarations of its fields allow. `leaders` gives the field that each is tied to."""
+
+    # Whether a user's strategy makes the cases.
+    steered = False
+
     def __init__(
-        self, operator: Operator, limits: Mapping[str, object], where: Callable[[Any], object] | None
+        self, case_type: type[Case], limits: Mapping[str, object], where: Where, knobs: Knobs | None = None
     ):
-        self.operator, self.where = operator, where
-        self.rules = rules_of(operator.case_type)
+        self.where, self.knobs = where, knobs or {}
+        self.case_type = with_knobs(case_type, knobs) if knobs else case_type
+        self.rules = rules_of(self.case_type)
+        check_declarations(self.rules)
+        for name in self.knobs.keys() & limits.keys():
+            raise UsageError(f"{name} is a knob, so its values belong in knobs= alone.")
         implied = implied_by(limits.values())
         self._implied = {name: v for name, v in implied.items() if name in self.rules and name not in limits}
         self.limits = {**limits, **self._implied}
-        domains, self.leaders = parse_limits(self.rules, self.limits, {})
-        self._declared = {name: domains[name] for name in self.limits}
+        self._declared, self.leaders = parse_limits(self.rules, self.limits, self.knobs)
 
     @cached_property
     def domains(self) -> dict[str, Domain]:
-        return parse_limits(self.rules, self.limits, self._survey() | self._declared)[0]
+        return self._declared
+
+    def domain(self, fields: Fields, name: str) -> Domain:
+        """The values that one field of this case can be changed to."""
+        return self.domains[name]
 
     @cached_property
-    def surveyed(self) -> list[Case]:
-        assert not isinstance(self.operator.cases, Plan)
-        return draw_batch(self.operator.cases, SURVEY_CASES, 0)
-
-    def _survey(self) -> dict[str, Domain]:
-        """Fields of a user's operator stay within the values that its strategy was seen to give."""
-        if isinstance(self.operator.cases, Plan):
-            return {}
-        cases = self.surveyed
-        if not isinstance(cases[0], self.operator.case_type):
-            raise UsageError(
-                f"The strategy of {self.operator.name!r} gave {cases[0]!r}, which is not its case type."
-            )
-        observed = {}
-        for name, rule in self.rules.items():
-            seen = list(dict.fromkeys(getattr(case, name) for case in cases))
-            if problem := next(filter(None, map(rule.problem, seen)), None):
-                raise UsageError(
-                    f"The strategy of {self.operator.name!r} gave a case whose {name} {problem}."
-                )
-            if rule.feature:
-                continue
-            if not rule.choices and all(type(value) is int for value in seen):
-                seen.sort()
-                # A long run of consecutive values means a range. Anything else may be a list of choices.
-                run = any(last - first == 7 for first, last in zip(seen, seen[7:], strict=False))
-                countable = seen[-1] - seen[0] < sys.maxsize
-                values = range(seen[0], seen[-1] + 1) if run and countable else Listed(seen)
-                observed[name] = Domain(values, seen[0], ordered=True, limited=False)
-            else:
-                observed[name] = Domain(Listed(seen), seen[0], ordered=False, limited=False)
-        return observed
-
-    @cached_property
-    def plan(self) -> Plan:
-        if isinstance(self.operator.cases, Plan):
-            return self.operator.cases
-        return windows.plan_by_names([name for name, domain in self.domains.items() if domain.ordered])
+    def roles(self) -> Roles:
+        return Roles(self.rules, [name for name, domain in self.domains.items() if domain.ordered])
 
     @cached_property
     def free(self) -> list[str]:
         """The fields that can vary, in the order in which shrinking simplifies them."""
-        order = [*(name for name in self.rules if name not in self.plan.sizes), *self.plan.sizes]
+        sizes = self.roles.sizes
+        order = dict.fromkeys([*self.knobs, *(name for name in self.rules if name not in sizes), *sizes])
         return [name for name in order if self.leaders[name] == name and not self.domains[name].fixed]
 
-    def settle(self, wishes: Mapping[str, Any]) -> Case:
-        """The case nearest to the wishes. It may still have a `problem`, if the limits leave no way out."""
-        pick = Picker(self.domains, self.leaders, wishes)
-        if not isinstance(self.operator.cases, Plan):
-            pick.settled = {
-                n: v for n, v in wishes.items() if self.leaders[n] == n and not self.domains[n].limited
-            }
-        self.plan.settle(pick)
-        return self.operator.case_type(**{name: pick(name) for name in self.rules})
+    @cached_property
+    def assembler(self) -> Assembler:
+        return Assembler(self.case_type, self.domains, self.leaders, self.roles)
+
+    def repair(self, proposal: Mapping[str, Any]) -> Case | None:
+        """The case nearest to the proposal. It may still have a `problem`, if the limits leave no way out."""
+        return self.assembler.assemble(
+            lambda name, domain, low, high, block: domain.nearest(
+                proposal.get(name, domain.floor), low, high, block
+            )
+        )
 
     def problem(self, case: Case) -> str | None:
-        """Why a settled case cannot be run."""
-        if problem := case.problem():
+        """Why a case cannot be run."""
+        if problem := case.problem() or unmet(case, self.roles):
             return problem
         if case.elements() > MAX_ELEMENTS or case.work() > MAX_WORK:
             return TOO_LARGE
         return None if self.where is None or self.where(case) else REJECTED
 
-    def near(self, wishes: Mapping[str, Any]) -> Fields | None:
-        """The fields of the valid case nearest to the wishes, if there is one."""
-        try:
-            case = self.settle(wishes)
-        except ValueError:  # a user's case type may refuse its fields as it is made
-            return None
-        return None if self.problem(case) else case.fields()
+    def valid(self, proposal: Mapping[str, Any]) -> Fields | None:
+        """The fields of the repaired proposal, if it can be run."""
+        case = self.repair(proposal)
+        return case.fields() if case and not self.problem(case) else None
+
+    def near(self, fields: Fields, changes: Mapping[str, Any]) -> Fields | None:
+        """The valid case that comes nearest to `fields` with the changes, if there is one."""
+        return self.valid(fields | {self.leaders[name]: value for name, value in changes.items()})
+
+    def applies(self, case: Case, name: str) -> bool:
+        """Whether the field means anything in this case."""
+        when = self.rules[name].when
+        return not when or bool(when(case))
+
+    def allows(self, name: str, value: Any) -> bool:
+        return value in self.domains[name]
 
     def changed(self, fields: Fields, changes: Mapping[str, Any]) -> Fields | None:
         """`fields` with the changes, and whatever else validity demands. None if they cannot be made."""
-        if any(value not in self.domains[name] for name, value in changes.items()):
+        if not all(self.allows(name, value) for name, value in changes.items()):
             return None
-        result = self.near(fields | {self.leaders[name]: value for name, value in changes.items()})
+        result = self.near(fields, changes)
         return result if result and changes.items() <= result.items() else None
+
+    def shrinkable(self, fields: Fields) -> SearchStrategy[Fields]:
+        """A strategy that gives this case, and that Hypothesis can shrink from there."""
+        return drawing(self.assembler, self.problem, lambda seed: fields).map(Case.fields)
+
+    def choices(self, fields: Fields) -> str:
+        """What another process needs, beside its fields, to go on from this case."""
+        return ""
+
+    def recall(self, text: str) -> None:
+        """Take in what `choices` gave in another process."""
 
     def images(self, fields: Fields) -> Iterator[Fields]:
         """The case's mirror images that the limits allow."""
         seen = [fields]
-        for pairs in self.plan.symmetries:
+        for pairs in self.roles.symmetries:
             exchange = dict(pairs) | {b: a for a, b in pairs}
             for source in list(seen):
                 image = {name: source[exchange.get(name, name)] for name in source}
@@ -134,6 +134,7 @@ class Space:
 
     def parse(self, given: Mapping[str, Any]) -> Fields:
         """Check a case from a file. A field that it leaves out takes its simplest value."""
+        given = {name: plain(value) if name in self.knobs else value for name, value in given.items()}
         for name, value in given.items():
             if name not in self.rules:
                 raise unknown("field", name, self.rules)
@@ -151,6 +152,6 @@ class Space:
             bound = domain.limited and leader not in self._implied
             if (bound and value not in domain) or value != given.get(leader, domain.floor):
                 raise UsageError(f"{name}={shown(value)} is outside the limits that the target declares.")
-        if problem := self.problem(self.operator.case_type(**fields)):
+        if problem := self.problem(self.case_type(**fields)):
             raise UsageError(f"The case cannot be run: {problem}.")
         return fields

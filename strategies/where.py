@@ -16,9 +16,9 @@ from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..oracles.case import Case
+from ..oracles.fields import Fields
 from .lengths import chance, one_of, small, stretched
-from .limits import Domain
-from .plan import Fields
+from .limits import Domain, Listed
 from .space import Space
 
 # Tries before a predicate is given up, which take a few seconds. Once it is met, further solutions get fewer.
@@ -28,8 +28,9 @@ PATIENCE = 250
 SOLUTIONS = 48
 # A predicate may refer to a large table, or to a whole library.
 MOST_CONSTANTS = 2000
-# A strategy that gave this many values of a field is taken to give those between them too.
-MANY_VALUES = 64
+# A predicate that fewer than so many of so many ordinary cases satisfy is solved, not waited for.
+RARE = (20, 200)
+FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
@@ -117,20 +118,24 @@ class Solver:
     def __init__(self, space: Space, where: Any, ordinary: Sequence[Case]):
         self._space, self._where, self._ordinary = space, where, ordinary
         self._reads: list[tuple[int, str]] = []
-        self._watched = _watched(space.operator.case_type, self._reads)
+        self._watched = _watched(space.case_type, self._reads)
         constants = list(_constants(where))
         self._numbers = [c for c in constants if type(c) in (int, float) and 0 <= abs(c) < 2**63] or [1]
         self._rows = [c for c in constants if type(c) in (tuple, list) and c and int in map(type, c[:8])]
-        self._domains = {name: self._widened(space.domains[name]) for name in space.free}
+        self._domains = {name: self._domain(name) for name in space.free}
         self.solutions = self._solve(Random(0))
 
-    @staticmethod
-    def _widened(domain: Domain) -> Domain:
-        values = domain.values
-        if domain.limited or not domain.ordered or not isinstance(values, tuple) or len(values) < MANY_VALUES:
+    def _domain(self, name: str) -> Domain:
+        """What a user's strategy can give is not known. It is taken to fill the gaps between its values."""
+        domain = self._space.domains[name]
+        if domain.limited or not self._space.steered:
             return domain
-        between = range(values[0], values[-1] + 1, math.gcd(*(value - values[0] for value in values)))
-        return Domain(between[: 2**62], domain.floor, ordered=True, limited=False)
+        seen = Listed(dict.fromkeys(getattr(case, name) for case in self._ordinary))
+        if not (domain.ordered and all(type(value) is int for value in seen)):
+            return Domain(seen, domain.floor, ordered=False, limited=False)
+        between = range(min(seen), max(seen) + 1, math.gcd(*(value - seen[0] for value in seen)) or 1)
+        values = between[: 2**62] if len(seen) > FEW_VALUES else sorted(seen)
+        return Domain(values, domain.floor, ordered=True, limited=False)
 
     def _solve(self, rng: Random) -> list[Probe]:
         starts = [self._watch(case) for case in sorted(self._ordinary, key=lambda case: case.work())]
@@ -161,12 +166,9 @@ class Solver:
             used.setdefault(asked[-1], []).extend(n for n in behind if n in self._domains)
         return Probe(case, holds, asked, used)
 
-    def _probe(self, wishes: Fields) -> Probe | None:
-        try:
-            case = self._space.settle(wishes)
-        except ValueError:  # a user's case type may refuse its fields as it is made
-            return None
-        return None if self._space.problem(case) else self._watch(case)
+    def _probe(self, proposal: Fields) -> Probe | None:
+        case = self._space.repair(proposal)
+        return self._watch(case) if case and not self._space.problem(case) else None
 
     def _number(self, rng: Random, own: Any) -> Any:
         constant, kind = one_of(rng, self._numbers), rng.randrange(10)
@@ -242,7 +244,7 @@ class Solver:
     def _steer(self, fields: Fields, attribute: str, goal: int, probe: Probe) -> None:
         """Move a property toward `goal`, as if it were linear in a field. Lengths come last in `free`."""
         # A multiple of every small divisor, so that rounding does not bend the slope.
-        step, make, names = 840, self._space.operator.case_type, probe.names
+        step, make, names = 840, self._space.case_type, probe.names
         with suppress(ValueError, TypeError, ArithmeticError):
             now = getattr(make(**fields), attribute)
             for name in reversed(self._space.free) if now != goal else ():
@@ -265,15 +267,22 @@ class Solver:
         return probe
 
 
-def exchanged(space: Space, case: Fields) -> Iterator[Fields | None]:
-    """Where the predicate forbids lowering one size, another makes up for it: by the same ratio or difference."""
-    sizes = [name for name in space.free if name in space.plan.sizes] if space.where else []
-    for at, name in enumerate(sizes):
-        own, floor = case[name], space.domains[name].floor
-        for low in dict.fromkeys((floor, own // 2, own - 1)):
-            if not floor <= low < own or space.changed(case, {name: low}):
-                continue
-            for other in sizes[at + 1 :]:
-                scaled = (case[other] * own // low, -(-case[other] * low // own)) if low > 0 else ()
-                for value in dict.fromkeys((*scaled, case[other] + own - low, case[other] - own + low)):
-                    yield space.changed(case, {name: low, other: value})
+class Filter:
+    """A target's where=. `space` lacks it, and `ordinary` draws from there in the same way in every process."""
+
+    def __init__(self, space: Space, where: Any, ordinary: Iterable[Case]):
+        self._space, self._where = space, where
+        self._ordinary, self._counted = itertools.tee(itertools.islice(ordinary, RARE[1]))
+
+    @functools.cached_property
+    def rare(self) -> bool:
+        return len(list(itertools.islice(filter(self._where, self._counted), RARE[0]))) < RARE[0]
+
+    @functools.cached_property
+    def solver(self) -> Solver:
+        return Solver(self._space, self._where, list(self._ordinary))
+
+    def needed(self, rng: Random, pins: Mapping[str, Any]) -> Fields:
+        """The fields that the predicate read in a case that satisfies it."""
+        probe = self.solver.solution(rng, pins)
+        return {name: getattr(probe.case, name) for name in probe.names}

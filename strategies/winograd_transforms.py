@@ -1,58 +1,37 @@
 """Valid cases for the three Winograd transforms."""
 
-from random import Random
+from typing import Any
 
-from . import windows
-from .lengths import LONGEST, one_of, small
-from .plan import Fields, Picker, Plan
+from hypothesis.strategies import SearchStrategy
 
-_BATCHES = (1, 1, 1, 2, 2, 3)
+from .. import oracles
+from ..oracles import WinogradFilterCase, WinogradInputCase, WinogradOutputCase
+from .declared import cases
+from .operators import Operator
 
-
-def _wish_input(rng: Random, chosen: Fields) -> Fields:
-    pads = {name: rng.randrange(chosen["kernel"]) for name in windows.PADS}
-    return pads | {
-        "batch": one_of(rng, _BATCHES),
-        "height": small(rng),
-        "width": small(rng),
-        "channels": small(rng),
-    }
-
-
-def _settle_input(pick: Picker) -> None:
-    for length, *_, before, after in (windows.ROWS, windows.COLUMNS):
-        pick(length, low=pick("kernel") - pick(before) - pick(after))
-
-
-def _wish_output(rng: Random, chosen: Fields) -> Fields:
-    return {
-        "batch": one_of(rng, _BATCHES),
-        "out_h": small(rng),
-        "out_w": small(rng),
-        "out_channels": small(rng),
-    }
-
-
-FILTER_PLAN = Plan(
-    wish=lambda rng, chosen: {"channels": small(rng), "out_channels": small(rng)},
-    sizes=("out_channels", "channels"),
-    axes=((("channels",), LONGEST), (("out_channels",), LONGEST)),
-    products=(("channels", "out_channels"),),
+_BATCHES = {"batch": (1, 1, 1, 2, 2, 3)}
+_PADS = dict.fromkeys(
+    ("pad_top", "pad_bottom", "pad_left", "pad_right"), lambda rng, case: rng.randrange(case.kernel)
 )
-INPUT_PLAN = Plan(
-    wish=_wish_input,
-    settle=_settle_input,
-    sizes=(*windows.PADS, "batch", "channels", "height", "width"),
-    axes=windows.IMAGE_AXES,
-    products=(("height", "width"), ("height", "width", "channels")),
-    partners={name: windows.PARTNERS[name] for name in windows.PADS},
-    pads=windows.PADS,
-    symmetries=((windows.MIRROR[0], *windows.MIRROR[4:]), windows.FLIP),
-)
-OUTPUT_PLAN = Plan(
-    wish=_wish_output,
-    sizes=("batch", "out_channels", "out_h", "out_w"),
-    axes=tuple(((name,), LONGEST) for name in ("batch", "out_channels", "out_h", "out_w")),
-    products=(("out_h", "out_w"), ("out_h", "out_w", "out_channels")),
-    symmetries=((("out_h", "out_w"),),),
-)
+_FILTER = cases(WinogradFilterCase)
+_INPUT = cases(WinogradInputCase, usual={**_BATCHES, **_PADS})
+_OUTPUT = cases(WinogradOutputCase, usual=_BATCHES)
+
+WINOGRAD_FILTER = Operator("winograd_filter", WinogradFilterCase, _FILTER, oracles.winograd_filter)
+WINOGRAD_INPUT = Operator("winograd_input", WinogradInputCase, _INPUT, oracles.winograd_input)
+WINOGRAD_OUTPUT = Operator("winograd_output", WinogradOutputCase, _OUTPUT, oracles.winograd_output)
+
+
+def winograd_filter_cases(**limits: Any) -> SearchStrategy[WinogradFilterCase]:
+    """Valid cases of the filter transform. Each keyword limits a field, as on a target."""
+    return _FILTER.limit(**limits)
+
+
+def winograd_input_cases(**limits: Any) -> SearchStrategy[WinogradInputCase]:
+    """Valid cases of the input transform. Each keyword limits a field, as on a target."""
+    return _INPUT.limit(**limits)
+
+
+def winograd_output_cases(**limits: Any) -> SearchStrategy[WinogradOutputCase]:
+    """Valid cases of the output transform. Each keyword limits a field, as on a target."""
+    return _OUTPUT.limit(**limits)

@@ -131,6 +131,7 @@ class Job:
 
     def next_batch(self, seconds: float, *, closing: bool = False) -> Batch:
         """A search that is `closing` puts its audits first."""
+        self.record.knobs = list(dict.fromkeys([*self.record.knobs, *self.executor.target.space.knobs]))
         # Each run and each stream starts its sweeps at another place.
         settings, start = self.settings, self.record.last_run - 1 + self.settings.stream
         if self.audits and (closing or self.cases >= CASES_BEFORE_OCLGRIND):
@@ -148,7 +149,8 @@ class Job:
             self.batches, self._turn = self.batches + 1, turn + cases
         feedback = self._feedbacks.setdefault(mode, Feedback()).copy()
         seconds = seconds if mode == "plain" else min(seconds, 0.3)
-        return Batch(seed, turn, feedback, self.known(), self.executor.timeout, seconds, cases, mode)
+        batch = Batch(seed, turn, feedback, self.known(), self.executor.timeout, seconds, cases, mode)
+        return dataclasses.replace(batch, quick=self.settings.quick)
 
     def _audit(self, turn: int) -> Batch:
         seed = self._seed("audit", self.audits.started + 1)
@@ -190,7 +192,7 @@ class Job:
                 self.audits.add([*result.feedback.corpus.values(), *library])
             if self._turn == batch.turn + batch.cases:
                 # A batch that ended early leaves its turns to the next, so that the sweeps skip no size.
-                self._turn = batch.turn + min(result.feedback.steps, batch.cases)
+                self._turn = batch.turn + result.steps
             self._novelty = 1.0 if new else self._novelty * 0.7
             hopeless = result.untestable and result.untestable >= result.missed.keys()
             self._empty = 0 if result.tally.cases or result.failure else self._empty + (4 if hopeless else 1)

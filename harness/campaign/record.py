@@ -23,6 +23,7 @@ class Record:
     """`pending` holds failures that have not been shrunk yet, each with the device text that it was seen on.
 
     `relative` is the target's address from the campaign's folder. `last_run` is the latest run that had it.
+    `knobs` names the fields of its cases that are knobs.
 
     Of that run: `missed` counts the cases that proved nothing, by reason, and `untestable` lists the reasons that
     lie with the device or the installation. `unchecked` says why Oclgrind ran no case, and `thin` why a pass says little.
@@ -47,6 +48,7 @@ class Record:
     checked_in_last_run: int = 0
     unchecked: str | None = None
     thin: str | None = None
+    knobs: list[str] = field(default_factory=list)
 
     def begin(self, run: int) -> None:
         self.last_run, self.cases_in_last_run, self.checked_in_last_run = run, 0, 0

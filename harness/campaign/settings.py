@@ -40,6 +40,7 @@ class Settings:
 
     `adopt_all` checks every regression file of a target first. Otherwise only the accepted ones are read.
     The findings that it takes from them do not count towards `findings_a_target`.
+    Unless `quick`, Hypothesis draws every fresh case.
     """
 
     seconds: float
@@ -54,3 +55,4 @@ class Settings:
     stream: int = 0
     adopt_all: bool = False
     few_cases: int = FEW_CASES
+    quick: bool = True

@@ -41,10 +41,9 @@ def show_targets(files: Sequence[str]) -> None:
     for ref in [ref for file in files for ref in resolve(file, Path.cwd())] or installed_targets():
         address = ref.relative_to(Path.cwd()) if ref.is_file else ref.name
         try:
-            space = ref.load().space
+            target = ref.load()
         except Untestable as reason:
             click.echo(f"{address.partition('::')[0]}  skipped: {reason}")
             continue
-        click.echo(
-            f"{address}  {space.operator.name}  {' '.join(_limit(space, name) for name in space.limits)}"
-        )
+        limits = (_limit(target.space, name) for name in (*target.space.limits, *target.space.knobs))
+        click.echo(f"{address}  {target.operator.name}  {' '.join(limits)}")

@@ -9,9 +9,10 @@ from typing import Any
 from ..model.ranges import format_ranges
 from ..model.regions import Region
 from ..model.trial import VALUE_KINDS, Trial
-from ..strategies.plan import Fields
+from ..oracles.fields import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
+from .forms import raised
 from .predicate import Answer, OutOfTime, Predicate
 
 # Variations that need a build. Without one, a variation takes about a millisecond.
@@ -25,7 +26,7 @@ SMALLER_STYLES = ("uniform", "tiny")
 
 
 def raised_fields(space: Space, case: Fields) -> dict[str, int]:
-    return {n: case[n] for n in space.plan.sizes if n in space.free and case[n] > space.domains[n].floor}
+    return {n: case[n] for n in space.roles.sizes if n in space.free and case[n] > space.domains[n].floor}
 
 
 class Explanation:
@@ -36,8 +37,11 @@ class Explanation:
         self._styles = {trial.values: True}
         self._images: list[Fields] = []
         self._needs_spacing = False
+        # The fields that had to change along with another.
+        self._dragged: set[str] = set()
         self._most_work = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
         self._builds = 0
+        target.space.recall(trial.choices)
         with suppress(OutOfTime):
             self._explore()
 
@@ -53,7 +57,7 @@ class Explanation:
         self._needs_spacing = bool(trial.spacing) and self._ask(trial.but(spacing=0)) == "passes"
         # In turns, so that every field has had some values when time or builds run out.
         plans = {name: [(name, value) for value in self._values(name)] for name in space.free}
-        needed = [name for name in space.free if trial.case[name] != space.domains[name].floor]
+        needed = raised(space, trial.case)
         turns = [[plans[name] for name in needed], [plans[n] for n in space.free if n not in needed]]
         first, second = ([s for turn in itertools.zip_longest(*group) for s in turn if s] for group in turns)
         for self._builds in (0, MOST_BUILDS):
@@ -68,18 +72,23 @@ class Explanation:
 
     def _values(self, name: str) -> list[Any]:
         """Those nearest to the case's own come first."""
-        domain, own = self._space.domains[name], self._trial.case[name]
-        if not domain.ordered or domain.values is None:
-            return list((domain.values or ())[:MOST_CHOICES])
-        if name not in self._space.plan.sizes:
-            return [domain.floor] if len(domain.values) > 32 else list(domain.values)
+        space, own = self._space, self._trial.case[name]
+        domain = space.domain(self._trial.case, name)
+        if domain.values is None:
+            others = (own / 2, own * 2, own - 1, own + 1) if type(own) is float else ()
+            return [value for value in (domain.floor, *others) if not space.rules[name].problem(value)]
+        if not domain.ordered:
+            return list(domain.values[:MOST_CHOICES])
+        values, at = domain.values, domain.place(own)
+        if name not in space.roles.sizes:
+            return list(values) if len(values) <= 32 else [domain.floor, own - 1, own + 1]
         if own == domain.floor:
-            wanted = [*domain.values[1:4], *(() if name in self._space.plan.partners else (5, 8, 16, 17))]
-        elif name in self._space.plan.partners:
-            wanted = [*range(own + 1, own + 5), own - 1, *domain.values[:8]]
+            wanted = [*values[at + 1 : at + 4], *(() if name in space.roles.partners else (5, 8, 16, 17))]
+        elif name in space.roles.partners:
+            wanted = [*values[at + 1 : at + 5], *values[:at][-1:], *values[:8]]
         else:
-            ahead = range(own + 1, max(own + 9, 21))
-            wanted = [own - 1, *ahead, *domain.values[:20], 2 * own - 1, 2 * own, 2 * own + 1, 31, 32, 33]
+            ahead, lowest = values[at + 1 : max(at + 9, 20)], values[domain.place(domain.floor) :][:20]
+            wanted = [*values[:at][-1:], *ahead, *lowest, 2 * own - 1, 2 * own, 2 * own + 1, 31, 32, 33]
             wanted += [own + 16, own + 32, own + 64]
         return [value for value in dict.fromkeys(wanted) if value in domain]
 
@@ -88,11 +97,12 @@ class Explanation:
             return
         answers = []
         # An option such as a clamp can hide a wrong sum of these values, and show one of smaller values.
-        masked = name not in self._space.plan.sizes and self._predicate.kinds & VALUE_KINDS
+        masked = name not in self._space.roles.sizes and self._predicate.kinds & VALUE_KINDS
         styles = [self._trial.values, *(s for s in SMALLER_STYLES if masked and s in self._target.styles)]
         for fields, style in itertools.product(self._forms(name, value), styles):
             if self._target.operator.case_type(**fields).work() <= self._most_work:
                 answers.append(self._ask(self._trial.but(case=fields, values=style)))
+                self._dragged |= {n for n in self._fields if n != name and fields[n] != self._trial.case[n]}
                 if answers[-1] != "passes":
                     break
         if answers and (answers[-1] == "passes" or isinstance(answers[-1], Trial)):
@@ -104,15 +114,16 @@ class Explanation:
         if (fields := space.changed(case, {name: value})) is None:
             return
         yield fields
-        length = space.plan.partners.get(name)
-        if length and length in space.free and name not in space.plan.pads and value > case[name]:
+        length = space.roles.partners.get(name)
+        if length and length in space.free and name not in space.roles.pads and value > case[name]:
             own = case[length]
             for longer in dict.fromkeys((own + value - case[name], (own - 1) * value + 1, own * value + 1)):
                 if longer > fields[length] and (roomy := space.changed(fields, {length: longer})):
                     yield roomy
 
     def lines(self) -> list[str]:
-        lines, indifferent = [], []
+        lines, indifferent, untried = [], [], []
+        case = self._space.case_type(**self._trial.case)
         for name, results in [*self._fields.items(), ("values", self._styles)]:
             failing, passing = (
                 [v for v, failed in results.items() if failed == side] for side in (True, False)
@@ -126,9 +137,14 @@ class Explanation:
                 indifferent.append(
                     f"{name} ({format_ranges(failing) if numbers else f'{len(failing)} tried'})"
                 )
+            elif name in self._fields and self._space.applies(case, name):
+                untried.append(name)
         if self._needs_spacing:
             lines.append("fails with a pitch or an offset; passes with dense tensors")
-        return lines + [f"no difference: {', '.join(indifferent)}"] * bool(indifferent)
+        lines += [f"no difference: {', '.join(indifferent)}"] * bool(indifferent)
+        if dragged := [name for name in self._fields if name in self._dragged]:
+            lines.append(f"changed too, where another field needed it: {', '.join(dragged)}")
+        return lines + [f"not tried: {', '.join(untried)}"] * bool(untried)
 
     def regions(self, *, rare: bool) -> list[Region]:
         space, case = self._space, self._trial.case
@@ -136,7 +152,7 @@ class Explanation:
             n: [v for v, failed in results.items() if not failed] for n, results in self._fields.items()
         }
         if rare:
-            passes = {name: values for name, values in passes.items() if name not in space.plan.sizes}
+            passes = {name: values for name, values in passes.items() if name not in space.roles.sizes}
         # If the plainest values fail, another style passes only because the case is so small.
         simplest = self._trial.values == self._target.styles[0]
         region = Region(
@@ -150,8 +166,10 @@ class Explanation:
             else [style for style, failed in self._styles.items() if not failed],
             needs_spacing=self._needs_spacing,
         )
-        features = {name: values for name, values in region.passes.items() if name not in space.plan.partners}
-        features = {n: values for n, values in features.items() if n not in space.plan.partners.values()}
+        features = {
+            name: values for name, values in region.passes.items() if name not in space.roles.partners
+        }
+        features = {n: values for n, values in features.items() if n not in space.roles.partners.values()}
         mirrored = dataclasses.replace(region, at_most={}, passes=features, passes_every={})
         return [
             region,
@@ -164,7 +182,11 @@ class Explanation:
             results = self._fields[name]
             last = max(value for value, failed in results.items() if failed)
             later = [value for value in results if value > last]
-            if len(later) >= 10 and max(later) >= 2 * last and name not in self._space.plan.partners.values():
+            if (
+                len(later) >= 10
+                and max(later) >= 2 * last
+                and name not in self._space.roles.partners.values()
+            ):
                 yield name, last
 
     def _periods(self) -> Iterator[tuple[str, list[int]]]:

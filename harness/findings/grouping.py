@@ -6,19 +6,19 @@ the finding that it joined is fixed.
 
 import dataclasses
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
 
 from ..model.regions import Known, Region, joint_signature
 from ..model.signature import POISONED, Signature
 from ..model.trial import FATAL_KINDS, Outcome, Trial
-from ..strategies.plan import Fields
+from ..oracles.fields import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
 from .explanation import raised_fields
+from .forms import raised, traded
 from .predicate import OutOfTime, Predicate
-from .shrinker import traded
 from .survey import neighbours, writes_astray
 
 # Below this many elements, two cases of about the same size are no sign of an index that overflows.
@@ -47,7 +47,7 @@ def duplicate_of(
         passes = {
             n: v
             for n, v in first.passes.items()
-            if n not in target.space.plan.sizes and trial.case[n] not in v
+            if n not in target.space.roles.sizes and trial.case[n] not in v
         }
         region = Region(at_least=own, passes=passes, needs_spacing=bool(trial.spacing))
         styles = [style for style in first.passing_styles if style != trial.values]
@@ -80,7 +80,7 @@ def same_fault(
                 return False
     stray = any(mark.startswith("read outside") for mark in usual.marks.get("out-of-bounds", ()))
     stray |= POISONED in usual.forms and all(form.startswith(("zero", "all")) for form in seen.forms)
-    options = (name for name in space.free if name not in space.plan.sizes)
+    options = (name for name in space.free if name not in space.roles.sizes)
     # An activation or a narrow type turns the poison that a stray read finds into any constant.
     converted = stray and any(case[name] != known[0].trial.case[name] for name in options)
     if converted and not usual.misses(Signature(seen.marks)):
@@ -95,14 +95,15 @@ def _next_to(space: Space, name: str, known: Sequence[Known]) -> int:
     """A step above what the findings need. One more tap or channel often changes how the same fault shows."""
     needs = [space.domains[name].floor, *(finding.trial.case[name] for finding in known)]
     needs += [region.at_least.get(name, 0) for finding in known for region in finding.regions]
-    values = space.domains[name].values or ()
+    values = space.domain(known[0].trial.case, name).values or (max(needs),)
     return int(values[min(bisect_right(values, max(needs)), len(values) - 1)])
 
 
 def _starts_at(target: Target, trial: Trial, name: str, usual: Signature, predicate: Predicate) -> bool:
     """A second fault sets in at once. The same fault grows with the size."""
-    values = target.space.domains[name].values or ()
-    fields = target.space.changed(trial.case, {name: values[bisect_left(values, trial.case[name]) - 1]})
+    domain = target.space.domain(trial.case, name)
+    below = (domain.values or ())[: domain.place(trial.case[name])]
+    fields = target.space.changed(trial.case, {name: below[-1]}) if below else None
     if fields is None:
         return True
     lower = trial.but(case=fields)
@@ -140,8 +141,8 @@ def _same_form(target: Target, trial: Trial, finding: Known) -> bool:
     own = raised_fields(space, trial.case)
     if not finding.shrunk and all(theirs[name] >= least for name, least in own.items()):
         return True
-    geometry = {*space.plan.partners, *space.plan.partners.values()}
-    forms = [trial.case, *traded(target, trial.case)]
+    geometry = {*space.roles.partners, *space.roles.partners.values()}
+    forms = [trial.case, *traded(space, trial.case)]
     for region in finding.regions:
         loose = dataclasses.replace(region, passing_styles=[])
         if own.keys() - geometry <= region.at_least.keys() and geometry & region.at_least.keys():
@@ -164,12 +165,11 @@ def _shared_threshold(target: Target, trial: Trial, finding: Known) -> bool:
 def _swapped_axes(target: Target, trial: Trial, finding: Known) -> bool:
     """Taking rows for columns fails wherever the two differ, either way round."""
     space = target.space
-    mirror = dict(next(iter(space.plan.symmetries), ()))
-    lengths = set(space.plan.partners.values())
+    mirror = dict(space.roles.mirror)
+    lengths = set(space.roles.partners.values())
 
     def needs(case: Fields) -> list[tuple[str, str]]:
-        raised = [n for n in space.free if n not in lengths and case[n] != space.domains[n].floor]
-        return sorted((mirror.get(name, name), repr(case[name])) for name in raised)
+        return sorted((mirror.get(n, n), repr(case[n])) for n in raised(space, case) if n not in lengths)
 
     own = needs(trial.case)
     return own == needs(finding.trial.case) and any(name in mirror.values() for name, _ in own)
@@ -181,10 +181,12 @@ def _same_overflow(target: Target, trial: Trial, finding: Known, predicate: Pred
     sizes = [target.operator.case_type(**case).elements() for case in (trial.case, theirs)]
     if min(sizes) < OVERFLOW_ELEMENTS or max(sizes) > 8 * min(sizes):
         return 0
-    between: Fields = {n: math.ceil(math.sqrt(trial.case[n] * theirs[n]) * 1.1) for n in space.plan.sizes}
+    between: Fields = {
+        n: math.ceil(math.sqrt(abs(trial.case[n] * theirs[n])) * 1.1) for n in space.roles.sizes
+    }
     between = {n: min(v, max(trial.case[n], theirs[n])) for n, v in between.items()}
     with suppress(OutOfTime):
-        if (fields := space.near(trial.case | between)) and isinstance(
+        if (fields := space.near(trial.case, between)) and isinstance(
             predicate.ask(trial.but(case=fields)), Trial
         ):
             return min(sizes)

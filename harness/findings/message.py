@@ -43,7 +43,7 @@ def failure_message(name: str, finding: Finding, defect: str = "") -> str:
     lines = [f"Case: {finding.described}", f"Values: {values}", *circumstances(finding)]
     lines += [*(symptom.text for symptom in finding.symptoms), *finding.notes]
     if finding.explanation:
-        lines.append("One change at a time (with a longer input where the window needs it):")
+        lines.append("One change at a time:")
         lines += [f"  {line}" for line in finding.explanation]
     lines.append(f"Device: {finding.device}")
     lines += [

@@ -16,7 +16,7 @@ from ..model.finding import Reproducer
 from ..model.regions import Region
 from ..model.signature import Signature
 from ..model.trial import KINDS, Mode, Trial
-from ..oracles.case import shown
+from ..oracles.fields import shown
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..strategies.space import Space

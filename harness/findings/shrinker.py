@@ -1,34 +1,30 @@
-"""Reduces a failing trial until lowering any one field makes the failure vanish.
+"""Reduces a failing trial, pass by pass, until no pass finds a simpler one.
 
-A build costs as much as a thousand launches, so every pass first tries the candidates that need none.
+A build costs as much as a thousand launches, so candidates that need none go first, and the passes that seldom
+succeed have few builds to spend. benchmarks/passes.py measures what each pass adds to Hypothesis's shrinker.
 """
 
 import itertools
+import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
-from random import Random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, TypeGuard
 
-import hypothesis
-from hypothesis import strategies as st
-
 from ..model.trial import Trial
-from ..strategies.drawing import quiet_settings
-from ..strategies.plan import Fields
-from ..strategies.where import exchanged
-from ..targets.target import Target
+from ..oracles.fields import Fields
+from ..strategies import choices
+from ..strategies.space import Space
+from . import forms
 from .predicate import Answer, OutOfTime
 
 # Every lower value is tried for a field with this many below it. Larger ones get a ladder and bisection.
 EXHAUSTIVE = 24
-MOST_SCANNED = 150
 # At the end, this many of the lowest values of each large field are tried once, for so many seconds.
 SWEPT_VALUES, SWEEP_SECONDS = 320, 1.5
 MOST_ADDED_WORK = 1 << 20
-HYPOTHESIS_EXAMPLES = 25
-# Builds for the moves that change several fields at once, which seldom succeed.
 POLISH_BUILDS = 4
+# Only Hypothesis can lower some fields of a user's strategy, and only new builds can try other knobs.
+STEERED_BUILDS = KNOB_BUILDS = 24
 
 
 class Asking(Protocol):
@@ -38,21 +34,31 @@ class Asking(Protocol):
 class Shrinker:
     """`covered` marks trials that belong to a known finding, into which this one must not slip.
 
-    `rare` marks those that fail only for rare values.
+    `rare` marks those that fail only for rare values. `styles` are the value styles, simplest first.
     """
 
     def __init__(
         self,
-        target: Target,
+        space: Space,
+        styles: Sequence[str],
         trial: Trial,
         ask: Asking,
-        covered: Callable[[Trial], bool],
-        rare: Callable[[Trial], bool],
+        covered: Callable[[Trial], bool] = lambda trial: False,
+        rare: Callable[[Trial], bool] = lambda trial: False,
     ):
-        self._rare = rare
-        self._target, self._space, self._ask, self._covered = target, target.space, ask, covered
+        self._space, self._styles, self._ask, self._covered, self._rare = space, styles, ask, covered, rare
         self.best = trial
         self._builds: float = 0
+        # Each pass with its builds. After one succeeds, the first has its turn again.
+        self.passes: list[tuple[Callable[[], object], float]] = [
+            (self.fields_alone, math.inf),
+            (self.knobs, KNOB_BUILDS),
+            (self.other_forms, POLISH_BUILDS),
+            (self.fields_together, POLISH_BUILDS),
+            (self.scattered_sizes, 0),
+            (self.other_values, 0),
+            (self.hypothesis, STEERED_BUILDS * space.steered),
+        ]
 
     def shrink(self) -> bool:
         """False if time ran out first."""
@@ -61,88 +67,171 @@ class Shrinker:
             start = None
             while start != self.best.case:
                 start = self.best.case
-                for self._builds in (0, float("inf")):
-                    self._reset([name for name in self._space.free if self._raised(name)])
-                    for name in self._order():
-                        self._lower(name)
-                self._simplify_recipe()
-                if start == self.best.case:
-                    self._polish()
+                for attempt, builds in self.passes:
+                    self._builds = builds
+                    attempt()
+                    if start != self.best.case:
+                        break
         except OutOfTime:
             return False
         return True
 
+    def fields_alone(self) -> None:
+        """Most fields do not matter, and the rest mostly have a threshold."""
+        for self._builds in (0, math.inf):
+            self._reset(self._raised())
+            for name in self._order():
+                self._lower(name)
+        self._simplify_recipe()
+
+    def knobs(self) -> None:
+        """A lower knob is worth a larger size, since the lowest knobs say most about where the fault is."""
+        for knob in (name for name in self._raised() if name in self._space.knobs):
+            values = self._space.knobs[knob]
+            for value in values[: min(values.index(self.best.case[knob]), EXHAUSTIVE)]:
+                lowered = forms.to_suit(self._space, self.best.case | {knob: value}, knob)
+                if any(map(self._try, itertools.islice(lowered, forms.MOST_SCANNED))):
+                    return
+
+    def other_forms(self) -> None:
+        """These are the same case in another form, so they may lead into a known finding."""
+        space, case = self._space, self.best.case
+        others = [*forms.traded(space, case), *space.images(case), *forms.exchanged(space, case)]
+        self._first(others, anywhere=True)
+
+    def fields_together(self) -> None:
+        """Leave a local minimum, so that one fault tends to end at one case."""
+        space, case = self._space, self.best.case
+        self._first([*forms.together(space, case), *forms.along_axes(space, case)])
+
+    def scattered_sizes(self) -> None:
+        """Bisection misses a failure at scattered sizes."""
+        space, case, deadline = self._space, self.best.case, time.monotonic() + SWEEP_SECONDS
+        for name in (
+            name for name in self._raised() if name in space.roles.sizes and case[name] > EXHAUSTIVE
+        ):
+            for value in (space.domain(case, name).values or ())[EXHAUSTIVE // 4 : SWEPT_VALUES]:
+                if value >= case[name] or time.monotonic() > deadline:
+                    break
+                if self._try(space.changed(case, {name: value}), once=True):
+                    return
+
+    def other_values(self) -> None:
+        """A failure that needs rare values may fit a smaller case in another style."""
+        floors = {name: self._space.domains[name].floor for name in self._raised()}
+        each = [floors, *({name: floor} for name, floor in floors.items())]
+        for changes in each if floors and self._rare(self.best) else ():
+            if self._simpler(fields := self._space.near(self.best.case, changes)):
+                trials = (self.best.but(case=fields, values=style) for style in self._styles)
+                if any(not self._covered(trial) and self._take(trial) for trial in trials):
+                    return
+
+    def hypothesis(self) -> None:
+        """Hypothesis shrinks the choices behind the case. It knows floats, and moves amounts between fields."""
+        start, late = self.best.case, False
+        failing = [start]
+
+        def fails(fields: Fields) -> bool:
+            nonlocal late
+            try:
+                if fields not in failing and not late and self._try(fields, than=start):
+                    failing.append(fields)
+            except OutOfTime:
+                late = True
+            return fields in failing
+
+        if self._raised():
+            choices.shrink(self._space.shrinkable(start), fails)
+        if late:
+            raise OutOfTime
+
+    def _raised(self) -> list[str]:
+        return forms.raised(self._space, self.best.case)
+
     def _work(self, fields: Fields) -> int:
-        return self._target.operator.case_type(**fields).work()
+        return self._space.case_type(**fields).work()
 
     def _order(self) -> list[str]:
         """A large case loses its length first. Numbers such as zero points go last: near zero they hide much."""
-        plan, domains = self._space.plan, self._space.domains
-        lengths = list(dict.fromkeys(plan.partners.values())) * (self._work(self.best.case) > MOST_ADDED_WORK)
-        order = sorted(self._space.free, key=lambda name: domains[name].ordered and name not in plan.sizes)
+        roles, domains = self._space.roles, self._space.domains
+        lengths = [slide.length for slide in roles.slides] * (self._work(self.best.case) > MOST_ADDED_WORK)
+        order = sorted(self._space.free, key=lambda name: domains[name].ordered and name not in roles.sizes)
         return [name for name in lengths if name in order] + order
 
-    def _raised(self, name: str) -> bool:
-        return bool(self.best.case[name] != self._space.domains[name].floor)
-
-    def _take(self, trial: Trial) -> bool:
-        answer = self._ask(trial, build=False)
+    def _answer(self, trial: Trial, *, once: bool = False) -> Answer:
+        answer = self._ask(trial, build=False, once=once)
         if answer == "needs a build" and self._builds > 0:
             self._builds -= 1
-            answer = self._ask(trial, build=True)
-        if isinstance(answer, Trial):
+            answer = self._ask(trial, build=True, once=once)
+        return answer
+
+    def _take(self, trial: Trial) -> bool:
+        if isinstance(answer := self._answer(trial), Trial):
             self.best = answer
         return isinstance(answer, Trial)
 
-    def _simpler(self, fields: Fields | None) -> TypeGuard[Fields]:
-        if fields is None or self._space.complexity(fields) >= self._space.complexity(self.best.case):
+    def _simpler(self, fields: Fields | None, than: Fields | None = None) -> TypeGuard[Fields]:
+        than = than or self.best.case
+        if fields is None or self._space.complexity(fields) >= self._space.complexity(than):
             return False
         # A smaller stride makes a larger output.
-        return self._work(fields) <= 2 * self._work(self.best.case) + MOST_ADDED_WORK
+        return self._work(fields) <= 2 * self._work(than) + MOST_ADDED_WORK
 
-    def _try(self, fields: Fields | None, *, anywhere: bool = False) -> bool:
-        if not self._simpler(fields):
+    def _try(
+        self, fields: Fields | None, *, than: Fields | None = None, anywhere: bool = False, once: bool = False
+    ) -> bool:
+        """Whether the case is simpler than the best, or than another, and fails. The best is kept up to date."""
+        if not self._simpler(fields, than):
             return False
         trial = self.best.but(case=fields)
-        return (anywhere or not self._covered(trial)) and self._take(trial)
+        if (not anywhere and self._covered(trial)) or not isinstance(
+            answer := self._answer(trial, once=once), Trial
+        ):
+            return False
+        if self._space.complexity(fields) < self._space.complexity(self.best.case):
+            self.best = answer
+        return True
 
     def _change(self, changes: Mapping[str, Any]) -> bool:
         return self._try(self._space.changed(self.best.case, changes))
+
+    def _first(self, candidates: Iterable[Fields | None], *, anywhere: bool = False) -> bool:
+        simplest_first = sorted(filter(None, candidates), key=self._space.complexity)
+        return any(self._try(fields, anywhere=anywhere) for fields in simplest_first)
 
     def _simplify_recipe(self) -> None:
         if self.best.spacing and not self._covered(self.best.but(spacing=0)):
             self._take(self.best.but(spacing=0))
         if self.best.negative:
             self._take(self.best.but(negative=False))
-        for style in itertools.takewhile(lambda style: style != self.best.values, self._target.styles):
+        for style in itertools.takewhile(lambda style: style != self.best.values, self._styles):
             trial = self.best.but(values=style)
             if not self._covered(trial) and self._take(trial):
                 break
 
     def _reset(self, names: list[str]) -> None:
-        """Most fields do not matter, so they are put to their floors in halves."""
-        floors = {name: self._space.domains[name].floor for name in names if self._raised(name)}
-        if floors and not self._try(self._space.near(self.best.case | floors)) and len(floors) > 1:
+        """Put the fields to their floors, in halves."""
+        floors = {name: self._space.domains[name].floor for name in self._raised() if name in names}
+        if floors and not self._try(self._space.near(self.best.case, floors)) and len(floors) > 1:
             names = list(floors)
             self._reset(names[: len(names) // 2])
             self._reset(names[len(names) // 2 :])
 
     def _lower(self, name: str) -> None:
-        domain, value = self._space.domains[name], self.best.case[name]
-        if not self._raised(name):
+        if name not in self._raised():
             return
+        domain = self._space.domain(self.best.case, name)
         if domain.values is None:
             self._change({name: domain.floor})
             return
-        values, at = domain.values, domain.values.index(value)
-        if at <= EXHAUSTIVE:
-            any(self._change({name: lower}) for lower in values[:at])
+        # The values from the floor to the case's own, which lies below the floor if it is negative.
+        first, own = domain.place(domain.floor), domain.place(self.best.case[name])
+        values = domain.values[first:own] if own >= first else domain.values[first:own:-1]
+        if (at := len(values)) <= EXHAUSTIVE:
+            any(self._change({name: lower}) for lower in values)
             return
-        # Thresholds lie at powers of two more often than anywhere else.
-        powers = (2**power + extra for power in range(3, 26) for extra in (0, 1))
-        rungs = [*range(7), *(values.index(v) for v in powers if domain.ordered and v in values)]
         low = -1
-        for rung in sorted({rung for rung in rungs if rung < at}):
+        for rung in sorted({*range(7), *_rungs(values if domain.ordered else ())}):
             if self._change({name: values[rung]}):
                 at = rung
                 break
@@ -150,114 +239,10 @@ class Shrinker:
         while at - low > 1:
             middle = (low + at) // 2
             low, at = (low, middle) if self._change({name: values[middle]}) else (middle, at)
-        steps = (32, 16, 8, 4, 3, 2, 1)
-        any(self._change({name: values[at - step]}) for step in steps if step <= at)
-
-    def _polish(self) -> None:
-        """Leave a local minimum, so that one fault tends to end at one case."""
-        self._builds = POLISH_BUILDS
-        space, case = self._space, self.best.case
-        # These are the same case in another form, so they may lead into a known finding.
-        forms = itertools.chain(traded(self._target, case), space.images(case), exchanged(space, case))
-        if self._first(forms, anywhere=True):
-            return
-        if self._first(itertools.chain(self._together(), self._along_axes())):
-            return
-        self._builds = 0
-        if not self._sweep() and not (self._rare(self.best) and self._with_other_values()):
-            self._with_hypothesis()
-
-    def _sweep(self) -> bool:
-        """Bisection misses a failure at scattered sizes."""
-        deadline = time.monotonic() + SWEEP_SECONDS
-        for name in filter(self._raised, self._space.plan.sizes):
-            values = (self._space.domains[name].values or ())[EXHAUSTIVE // 4 : SWEPT_VALUES]
-            for value in values if self.best.case[name] > EXHAUSTIVE and name in self._space.free else ():
-                if value >= self.best.case[name] or time.monotonic() > deadline:
-                    break
-                if self._simpler(fields := self._space.changed(self.best.case, {name: value})):
-                    trial = self.best.but(case=fields)
-                    if not self._covered(trial) and self._ask(trial, build=False, once=True) == trial:
-                        self.best = trial
-                        return True
-        return False
-
-    def _with_other_values(self) -> bool:
-        """A failure that needs rare values may fit a smaller case in another style."""
-        case, domains = self.best.case, self._space.domains
-        floors = {name: domains[name].floor for name in self._space.free if self._raised(name)}
-        for changes in (floors, *({name: floor} for name, floor in floors.items())):
-            if self._simpler(fields := self._space.near(case | changes)):
-                trials = (self.best.but(case=fields, values=style) for style in self._target.styles)
-                if any(not self._covered(trial) and self._take(trial) for trial in trials):
-                    return True
-        return False
-
-    def _first(self, candidates: Iterable[Fields | None], *, anywhere: bool = False) -> bool:
-        simplest_first = sorted(filter(None, candidates), key=self._space.complexity)
-        return any(self._try(fields, anywhere=anywhere) for fields in simplest_first)
-
-    def _together(self) -> Iterator[Fields | None]:
-        """Some faults need two fields to be equal."""
-        case, sizes = self.best.case, [name for name in self._space.plan.sizes if self._raised(name)]
-        for pair in itertools.combinations(sizes, 2):
-            if case[pair[0]] == case[pair[1]]:
-                for value in {*range(1, min(case[pair[0]], 6)), case[pair[0]] // 2, case[pair[0]] - 1}:
-                    yield self._space.changed(case, dict.fromkeys(pair, value))
-
-    def _along_axes(self) -> Iterator[Fields | None]:
-        """A smaller window, stride or pad often fails only with a length to suit it."""
-        case, partners = self.best.case, self._space.plan.partners
-        for length in dict.fromkeys(partners.values()):
-            names = [n for n in self._space.free if partners.get(n) == length and self._raised(n)]
-            options = [{*(self._space.domains[n].values or ())[:3], case[n]} for n in names]
-            options = [{v for v in option if v <= case[n]} for n, option in zip(names, options, strict=True)]
-            lengths = sorted({*range(1, 9), *range(max(case[length] - 3, 1), case[length] + 3)})
-            grid = itertools.product(*map(sorted, options), lengths) if names else iter(())
-            for values in itertools.islice(grid, MOST_SCANNED):
-                yield self._space.changed(case, dict(zip([*names, length], values, strict=True)))
-
-    def _with_hypothesis(self) -> None:
-        """Hypothesis searches the box below the case, and shrinks whatever fails there."""
-        case, domains = self.best.case, self._space.domains
-        lower = {
-            n: domains[n].values or () for n in self._space.free if self._raised(n) and domains[n].values
-        }
-        if len(lower) < 2:
-            return
-        box = st.fixed_dictionaries({n: st.integers(0, values.index(case[n])) for n, values in lower.items()})
-        start, failing = self.best, []
-
-        def fails(places: dict[str, int]) -> bool:
-            fields = self._space.near(case | {name: lower[name][at] for name, at in places.items()})
-            if not self._simpler(fields) or self._covered(start.but(case=fields)):
-                return False
-            try:
-                answer = self._ask(start.but(case=fields), build=False)
-            except OutOfTime:
-                return False
-            failing.extend([fields] * isinstance(answer, Trial))
-            return isinstance(answer, Trial)
-
-        settings = quiet_settings(HYPOTHESIS_EXAMPLES, hypothesis.Phase.generate, hypothesis.Phase.shrink)
-        with suppress(hypothesis.errors.NoSuchExample, hypothesis.errors.Flaky):
-            hypothesis.find(box, fails, settings=settings, random=Random(0))
-        self._first(failing)
+        any(self._change({name: values[at - step]}) for step in (32, 16, 8, 4, 3, 2, 1) if step <= at)
 
 
-def traded(target: Target, case: Fields) -> Iterator[Fields]:
-    """The same work in a simpler form: one of several groups, or padding turned into input."""
-    space = target.space
-    for name, multiples in space.plan.divides.items():
-        if case[name] > 1 and (
-            one := space.changed(case, {n: case[n] // case[name] for n in (name, *multiples)})
-        ):
-            yield one
-    pads = [name for name in space.plan.pads if case[name] and name in space.free]
-    for chosen in [pads, *([name] for name in pads if len(pads) > 1)] if pads else ():
-        changes = dict.fromkeys(chosen, 0)
-        for name in chosen:
-            length = space.plan.partners[name]
-            changes[length] = changes.get(length, case[length]) + case[name]
-        if result := space.changed(case, changes):
-            yield result
+def _rungs(values: Sequence[int]) -> Iterator[int]:
+    """Thresholds lie at powers of two more often than anywhere else."""
+    powers = (2**power + extra for power in range(3, 26) for extra in (0, 1))
+    return (values.index(power) for power in powers if power in values)

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from ..model.signature import Signature
 from ..model.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..oracles.fields import Fields
 from ..search.novelty import portray
 from ..strategies import UsageError
-from ..strategies.plan import Fields
 from ..strategies.space import Space
 from ..workers.executor import Executor
 
@@ -21,9 +21,10 @@ MOST_BUILDS = 4
 def neighbours(space: Space, case: Fields) -> Iterator[Fields]:
     """The case with one size raised by a step, or with one option changed."""
     for name in space.free:
-        values = space.domains[name].values or ()
-        if name in space.plan.sizes:
-            values = values[values.index(case[name]) + 1 :][:1] if case[name] in values else ()
+        domain = space.domain(case, name)
+        values = domain.values or ()
+        if name in space.roles.sizes:
+            values = values[domain.place(case[name] + 1) :][:1]
         for value in values[:MOST_CHOICES]:
             if value != case[name] and (fields := space.changed(case, {name: value})):
                 yield fields
@@ -37,10 +38,10 @@ def writes_astray(outcome: Outcome, kinds: Iterable[str]) -> bool:
 
 def _stretched(space: Space, case: Fields) -> Iterator[Fields]:
     """Long axes show whether the wrong elements keep to one end."""
-    for name in space.plan.sizes:
+    for name in space.roles.sizes:
         if name in space.free:
             for length in (case[name] + 2, case[name] + 6, 2 * case[name] + 13, 3 * case[name] + 60):
-                if fields := space.changed(case, {name: space.domains[name].nearest(length)}):
+                if fields := space.changed(case, {name: space.domain(case, name).nearest(length)}):
                     yield fields
 
 

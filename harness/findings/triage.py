@@ -66,6 +66,7 @@ def triage(
     executor: Executor, sighting: Sighting, known: Sequence[Known], budget: float = SHRINK_SECONDS
 ) -> Verdict:
     started, case = time.monotonic(), executor.target.operator.case_type(**sighting.trial.case)
+    executor.target.space.recall(sighting.trial.choices)
     # If these cover the case, only a failure that is unlike theirs is of interest.
     covering = accounting(sighting.kinds, sighting.trial, case, known)
     unlike, others = joint_signature(covering) if covering else None, [k for k in known if k not in covering]
@@ -206,13 +207,16 @@ def _hangs_misaligned(executor: Executor, sighting: Sighting) -> bool:
 
 def _shrink(confirmed: Confirmed, known: Sequence[Known]) -> tuple[Reproducer, bool]:
     target, predicate = confirmed.predicate.executor.target, confirmed.predicate
+    space = target.space
     if len(predicate.before) > SHORT_HISTORY:
         return Reproducer(confirmed.trial, tuple(predicate.before)), False
 
     def covered(trial: Trial) -> bool:
         return not uncovered(list(predicate.kinds), trial, target.operator.case_type(**trial.case), known)
 
-    shrinker = Shrinker(target, confirmed.trial, predicate.ask, covered, predicate.needs_rare_values)
+    shrinker = Shrinker(
+        space, target.styles, confirmed.trial, predicate.ask, covered, predicate.needs_rare_values
+    )
     shrunk = shrinker.shrink()
     if len(predicate.before) == 1:
 
@@ -221,13 +225,12 @@ def _shrink(confirmed: Confirmed, known: Sequence[Known]) -> tuple[Reproducer, b
             answer = predicate.ask(shrinker.best, build=build, once=True)
             return trial if answer == shrinker.best else "passes"
 
-        earlier = Shrinker(
-            target, predicate.before[0], brings_it_on, lambda trial: False, lambda trial: False
-        )
+        earlier = Shrinker(space, target.styles, predicate.before[0], brings_it_on)
         shrunk &= earlier.shrink()
         predicate.before = [earlier.best]
         shrunk &= shrinker.shrink()
-    return Reproducer(shrinker.best, predicate.earlier(shrinker.best), confirmed.repeats), shrunk
+    best = shrinker.best.but(choices=space.choices(shrinker.best.case))
+    return Reproducer(best, predicate.earlier(best), confirmed.repeats), shrunk
 
 
 def _examine(reproducer: Reproducer, shrunk: bool, predicate: Predicate, rate: float) -> Reduced:

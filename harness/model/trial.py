@@ -9,8 +9,8 @@ import numpy as np
 
 from ..oracles import Case, Numerics, TensorSpec
 from ..oracles.dtypes import DTYPES, Array
+from ..oracles.fields import Fields
 from ..strategies import UsageError
-from ..strategies.plan import Fields
 from ..strategies.values import make_values
 
 # Most specific first: a case that shows several kinds is filed under the earliest.
@@ -48,6 +48,7 @@ class Trial:
     edge: which end of each buffer touches a guard page. It also chooses the poison.
     align: the base alignment in bytes, which at the "end" edge may leave a gap before the guard.
     negative: float poison has its sign set, so that the huge number wins a minimum.
+    choices: those from which a user's strategy makes the case, for another process to shrink it from.
     """
 
     case: Fields
@@ -59,6 +60,7 @@ class Trial:
     mode: Mode = "plain"
     tensors: Mapping[str, Any] | None = None
     negative: bool = False
+    choices: str = dataclasses.field(default="", compare=False)
 
     def but(self, **changes: Any) -> "Trial":
         """Numbers stand for one case and one recipe, so a change of either drops them."""

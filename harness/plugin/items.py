@@ -121,6 +121,7 @@ class Search(pytest.Item):
             timeout=option("kerneldiff_timeout") or DEFAULT_TIMEOUT,
             findings_a_target=1,
             adopt_all=True,
+            quick=False,
             few_cases=FEW_CASES // SHARDS,
         )
 

@@ -6,9 +6,17 @@ from typing import Any
 from ..campaign.record import Record, State
 from ..findings.message import failure_message
 from ..model.finding import Finding
+from ..model.trial import Trial
 from .text import never_varied
 
 FORMAT = 1
+
+
+def _case(record: Record, trial: Trial) -> dict[str, Any]:
+    return {
+        "case": {name: value for name, value in trial.case.items() if name not in record.knobs},
+        "knobs": {name: value for name, value in trial.case.items() if name in record.knobs},
+    }
 
 
 def _finding(record: Record, finding: Finding) -> dict[str, Any]:
@@ -23,7 +31,7 @@ def _finding(record: Record, finding: Finding) -> dict[str, Any]:
         "shrunk": finding.shrunk,
         "rate": finding.rate,
         "seed": finding.seed,
-        "case": finding.reproducer.trial.case,
+        **_case(record, finding.reproducer.trial),
         "values": finding.reproducer.trial.values,
         "explanation": finding.explanation,
         "devices": finding.devices,
@@ -44,7 +52,7 @@ def _target(record: Record, state: State) -> dict[str, Any]:
         "skipped": record.skipped,
         "error": record.error,
         "findings": [_finding(record, finding) for finding in record.findings.values()],
-        "pending": [{"kind": seen.kinds[0], "case": seen.trial.case} for _, seen in record.pending],
+        "pending": [{"kind": seen.kinds[0], **_case(record, seen.trial)} for _, seen in record.pending],
         "unconfirmed": record.unconfirmed,
         "notes": record.notes,
         "closest_to_bound": tally.closeness,

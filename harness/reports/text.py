@@ -28,7 +28,7 @@ def coverage(tally: Tally) -> list[str]:
         "kernels": _listed(tally.kernels.most_common()),
         "classes": _listed((label, count) for label, count in tally.classes.items() if count),
         "never ran": ", ".join(label for label, count in tally.classes.items() if not count),
-        "never varied": ", ".join(never_varied(tally)),
+        "never varied": ", ".join(name for name in never_varied(tally) if name in tally.applied),
         "not judged": "; ".join(f"{reason} ({count:,})" for reason, count in tally.not_judged.most_common()),
     }
     return [f"{title}: {text}" for title, text in parts.items() if text]

@@ -27,7 +27,7 @@ class Audit(Fuzzer):
         batch, tally = self._batch, self._result.tally
         self._built = frozenset(key for path in batch.paths for key in path.builds)
         # A launcher may choose another build on this device, so a path's own case may build what it needs.
-        smallest = [self._space.operator.case_type(**path.smallest) for path in batch.paths if path.smallest]
+        smallest = [self._space.case_type(**path.smallest) for path in batch.paths if path.smallest]
         if smallest and (case := min(smallest, key=lambda case: case.work())).work() <= MOST_WORK:
             items = self._run_on_path(case).work_items
             if batch.stretch and items:
@@ -46,15 +46,15 @@ class Audit(Fuzzer):
     @property
     def _axes(self) -> list[str]:
         space = self._space
-        return [name for name in space.plan.sizes if name in space.free and name not in space.plan.partners]
+        return [name for name in space.roles.sizes if name in space.free and name not in space.roles.partners]
 
     def _stretch(self, case: Case, items: int) -> None:
         space, fields = self._space, case.fields()
 
         def along(axis: str, length: int) -> Case | None:
-            nearest = space.domains[axis].nearest(length)
+            nearest = space.domain(fields, axis).nearest(length)
             changed = space.changed(fields, {axis: nearest}) if nearest > fields[axis] else None
-            longer = space.operator.case_type(**changed) if changed else None
+            longer = space.case_type(**changed) if changed else None
             return longer if longer and longer.work() <= max(STRETCHED_WORK, 4 * case.work()) else None
 
         for axis in self._axes:
@@ -68,7 +68,7 @@ class Audit(Fuzzer):
     def _cases(self, smallest: list[Case]) -> Iterator[Case]:
         batch, space, axes = self._batch, self._space, self._axes
         most = min(max(*WORK, *(4 * case.work() for case in smallest)), MOST_WORK)
-        for number, drawn in enumerate(self._draws(DRAWS_A_CASE * batch.cases)):
+        for number, drawn in zip(range(DRAWS_A_CASE * batch.cases), self._draws(quick=True), strict=False):
             self._journal.enter("choosing a case", ORACLE_TIMEOUT)
             pins = dict(one_of(self._rng, batch.paths).pins)
             if axes and number % 2:

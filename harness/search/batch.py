@@ -21,7 +21,8 @@ class Batch:
     """`turn` counts the cases ordered before this batch. `seconds` cuts a batch short, builds included.
 
     With `paths`, the batch is an audit of them, which no time limit cuts short. With `stretch`, it tries very
-    long axes too, beyond its `cases`.
+    long axes too, beyond its `cases`. A `quick` batch feeds the generator from a plain seeded source, since
+    Hypothesis takes about as long to draw a small case as the device takes to run it.
     """
 
     seed: int
@@ -34,12 +35,14 @@ class Batch:
     mode: Mode = "plain"
     paths: Sequence[CorpusEntry] = ()
     stretch: bool = False
+    quick: bool = True
 
 
 @dataclass
 class BatchResult:
     """A batch ends at the first `failure` that no known finding explains. `history` is what ran before it.
 
+    steps: the turns that it took.
     missed: the cases that proved nothing, by reason. `untestable` lists the reasons that are not the target's doing.
     risky: trials that are left for the parent to run, as a known finding may end the worker on them.
     """
@@ -49,6 +52,7 @@ class BatchResult:
     kinds: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     history: list[Trial] = field(default_factory=list)
+    steps: int = 0
     worn: bool = False
     bloated: bool = False
     text: str = ""

@@ -6,19 +6,22 @@ seeded run repeats, and most cases are aimed at a build that exists by pinning t
 
 import dataclasses
 import functools
+import itertools
 import math
 from dataclasses import dataclass, field
 from random import Random
 
 from ..model.trial import Variant
+from ..oracles.fields import Fields
 from ..strategies.lengths import chance, one_of
-from ..strategies.plan import Fields
-from ..strategies.sampling import LAYER_WORK
+from ..strategies.stretches import LAYER_WORK
 
 MOST_ENTRIES = 150
 # The first builds come quickly, for breadth. Later ones each wait for up to this many cases.
 CASES_PER_BUILD = 160
 MOST_DEBT = 300
+# With more defines than this, nearly every mix has a new pair.
+PAIRED_DEFINES = 8
 # The work of the first cases. It grows as the device proves fast enough.
 FIRST_REACH = 1 << 16
 LEAST_REACH = 1 << 8
@@ -49,8 +52,6 @@ class Feedback:
     reach_limit: int = LAYER_WORK
     align: int = 1
     launched: bool = False
-    # How long the latest batch was, which tells the next one how many cases to draw.
-    steps: int = 150
 
     @property
     def build_cost(self) -> int:
@@ -63,7 +64,7 @@ class Feedback:
         return self.broken.union(key for entry in self.corpus.values() for key in entry.builds)
 
     def grant_build(self, variant: Variant, rng: Random) -> bool:
-        """A new kernel may go into debt. A new value of a define goes before a new mix of known ones."""
+        """A new kernel may go into debt. A new value of a define goes first, and then a new pair of values."""
         kernel, own = variant[0], _marks(variant[1])
         known = [(name, defines) for entry in self.corpus.values() for name, defines in entry.variants]
         if self.credit > -MOST_DEBT and kernel not in self.on_credit and kernel not in dict(known):
@@ -74,7 +75,10 @@ class Feedback:
         others = [_marks(defines) for name, defines in known if name == kernel]
         # Leaving out a define that every build had is new too.
         familiar = others and frozenset.intersection(*others) <= own <= frozenset.union(*others)
-        return not familiar or chance(rng, 20)
+        paired = all(
+            any(other.issuperset(pair) for other in others) for pair in itertools.combinations(own, 2)
+        )
+        return not familiar or chance(rng, 20 if paired or len(own) > PAIRED_DEFINES else 60)
 
     def compiles_most_of(self, fields: int) -> bool:
         """Whether the kernel has nearly every shape compiled in, so that there is no more to learn."""
@@ -90,8 +94,7 @@ class Feedback:
         for signature, entry in later.corpus.items():
             self.add(signature, entry)
         self.credit, self.launched = later.credit, self.launched or later.launched
-        self.steps, self.on_credit = later.steps, self.on_credit | later.on_credit
-        self.broken = later.broken
+        self.broken, self.on_credit = later.broken, self.on_credit | later.on_credit
         self.reach = min(later.reach, self.reach_limit)
 
     def choose(self, rng: Random) -> CorpusEntry:

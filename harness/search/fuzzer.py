@@ -3,23 +3,20 @@
 import time
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from ..model.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
 from ..oracles import Case
+from ..oracles.fields import Fields
 from ..runtime.runner import ORACLE_TIMEOUT, Runner
 from ..strategies import UsageError
-from ..strategies.drawing import draw_batch
 from ..strategies.lengths import QuickRandom, chance, one_of
-from ..strategies.plan import Fields, Plan
 from ..targets.target import Target
 from .batch import FAILS_AS_KNOWN, SMALL_WORK, STOPPED_BY_KNOWN, Batch, BatchResult
 from .feedback import MOST_DEBT, MOST_ENTRIES, CorpusEntry
 from .novelty import news
 from .tally import fingerprint
 
-# A Hypothesis draw costs more than a whole small case. So for a built-in operator it draws one case in this
-# many, and the rest come from the same sampler on a plain seeded generator.
-HYPOTHESIS_EVERY = 30
 # One trial in this many runs twice, which exposes state and nondeterminism.
 REPEAT_EVERY = 50
 # Of the trials whose poison is a huge number, one in this many has it negative.
@@ -73,13 +70,15 @@ class Fuzzer:
         tally.classes = totals
         for name in self._space.rules if self._judged else ():
             tally.see(name, [getattr(case, name) for case in self._judged])
+            if any(self._space.applies(case, name) for case in self._judged):
+                tally.applied.add(name)
         return self._result
 
     def _search(self) -> None:
-        cases = min(self._batch.cases, 2 * self._feedback.steps + HYPOTHESIS_EVERY)
-        for turn, drawn in enumerate(self._draws(cases), self._batch.turn):
+        turns = range(self._batch.turn, self._batch.turn + self._batch.cases)
+        for turn, drawn in zip(turns, self._draws(quick=self._batch.quick), strict=False):
+            self._result.steps += 1
             self._step(turn, drawn)
-            self._feedback.steps = turn - self._batch.turn + 1
             if self._late() or self._new_builds >= BUILDS_A_BATCH:
                 break
 
@@ -94,17 +93,9 @@ class Fuzzer:
             self._journal.note((self._target.name, self._idle))
             self._result.failure, self._result.kinds = self._idle, ["unwritten-output"]
 
-    def _draws(self, cases: int) -> Iterator[Case | None]:
-        built_in = isinstance(self._target.operator.cases, Plan)
-        every = HYPOTHESIS_EVERY if built_in else 1
-        count = cases // every + 1
-        # Hypothesis starts every run with the simplest case, which is worth running once.
-        drawn = draw_batch(self._target.sampler.strategy(), count + 1, self._batch.seed)
-        drawn = drawn[1:] if self._batch.turn and len(drawn) > 1 else drawn
-        # A slow library's batches are short, and would hold little but Hypothesis's first, simplest cases.
-        place = self._batch.seed % every if self._feedback.steps < every and not self._feedback.corpus else 0
-        for index in range(cases):
-            yield drawn[index // every % len(drawn)] if index % every == place else None
+    def _draws(self, *, quick: bool) -> Iterator[Any]:
+        batch = self._batch
+        return self._target.sampler.draws(batch.seed, batch.turn, lambda: self._feedback.reach, quick=quick)
 
     def _index_corpus(self) -> None:
         self._built = self._feedback.built()
@@ -112,13 +103,13 @@ class Fuzzer:
         # Unaimed cases seldom reach a specialised kernel, so there are fewer once one is known.
         self._unaimed_percent = 50 if len({a.kernels for a in self._feedback.corpus.values()}) > 1 else 75
 
-    def _step(self, turn: int, drawn: Case | None) -> None:
+    def _step(self, turn: int, drawn: Any) -> None:
         feedback, rng = self._feedback, self._rng
         self._journal.enter("choosing a case", ORACLE_TIMEOUT)
         feedback.credit = min(feedback.credit + 1, 3 * feedback.build_cost)
         affordable = feedback.credit >= feedback.build_cost
         # A layer comes round too seldom to be passed over for want of a build.
-        layer = bool(self._target.sampler.layer(turn))
+        layer = self._target.sampler.is_layer(turn)
         if layer or not self._pin_names or chance(rng, self._unaimed_percent if affordable else 25):
             case = self._draw(turn, drawn, self._round_known())
             if case is None:
@@ -146,30 +137,26 @@ class Fuzzer:
                         pins[name] = self._rng.randrange(floor, region.at_least[name])
         return pins
 
-    def _draw(self, turn: int, drawn: Case | None, pins: Fields) -> Case | None:
-        sampler, reach = self._target.sampler, self._feedback.reach
-        if isinstance(self._target.operator.cases, Plan):
-            usable = drawn and not pins and drawn.work() <= reach and not sampler.due(turn)
-            return drawn if usable else sampler.sample(self._rng, turn, reach, pins)
-        assert drawn
-        fields = sampler.adopt(drawn, self._rng, pins)
-        case = fields and self._target.operator.case_type(**fields)
-        if not case or (case.work() > reach and self._judged):
+    def _draw(self, turn: int, drawn: Any, pins: Fields) -> Case | None:
+        reach = self._feedback.reach
+        case = self._target.sampler.case(self._rng, drawn, turn, reach, pins)
+        if not case or (self._space.steered and case.work() > reach and self._judged):
             why = "too much work for this device" if case else "outside the target's limits or the size cap"
             self._result.tally.not_judged[why] += 1
             return None
         return case
 
     def _try(self, case: Case, *, may_build: bool, learn: bool = True) -> Outcome:
-        rng, batch = self._rng, self._batch
+        rng, batch, fields = self._rng, self._batch, case.fields()
         trial = Trial(
-            case.fields(),
+            fields,
             values=one_of(rng, self._styles),
             seed=rng.randrange(1000),
             spacing=rng.randrange(1000) if chance(rng, 75) else 0,
             edge="end" if chance(rng, 60) else "start",
             align=self._feedback.align,
             mode=batch.mode,
+            choices=self._space.choices(fields),
         )
         if trial.edge == "start" and trial.seed % NEGATIVE_EVERY == 0:
             trial = trial.but(negative=True)
@@ -272,10 +259,10 @@ class Fuzzer:
         self._index_corpus()
 
     def _chooses(self, name: str, fields: Fields, signature: tuple[str, ...]) -> bool:
-        domain, value = self._space.domains[name], fields[name]
+        domain, value = self._space.domain(fields, name), fields[name]
         others = list((domain.values or (domain.floor,))[:4])
         if domain.ordered and domain.values:
-            at = domain.values.index(value)
+            at = domain.place(value)
             others = [*domain.values[at + 1 : at + 2], *domain.values[:1]]
         for other in others:
             if self._late():

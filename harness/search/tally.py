@@ -32,6 +32,8 @@ class Tally:
     not_judged: Counter[str] = field(default_factory=Counter)
     # For a number, its least and greatest value. For any other field, its values.
     values: dict[str, list[Any]] = field(default_factory=dict)
+    # The fields that meant something in some case.
+    applied: set[str] = field(default_factory=set)
 
     @property
     def distinct(self) -> int:
@@ -52,6 +54,7 @@ class Tally:
         if len(self.hashes) > EXACT_DISTINCT:
             self.thinning += 1
             self.hashes = {h for h in self.hashes if not h & (1 << self.thinning) - 1}
+        self.applied |= other.applied
         new = 0
         for name in ("classes", "kernels", "builds", "styles", "not_judged"):
             ours = getattr(self, name)

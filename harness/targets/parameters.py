@@ -103,7 +103,8 @@ def receiver(target: Target) -> str | None:
 def _tensors(target: Target) -> tuple[list[str], list[str]]:
     """The names of all tensors that the launcher may be given, and of those that it always is."""
     try:
-        case = target.space.settle({})
+        space = target.space
+        case: Any = space.repair({name: domain.floor for name, domain in space.domains.items()})
         specs = dict(case.inputs()) if target.tensors == "numpy" else {**case.inputs(), **case.outputs()}
     except Exception:  # the search reports what is wrong with the operator
         return [], []

@@ -1,5 +1,6 @@
 """The `target` decorator, and what it records."""
 
+import dataclasses
 import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -8,18 +9,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from hypothesis.strategies import SearchStrategy
+
 from ..oracles import Case, Numerics
+from ..oracles.case import rules_of
 from ..strategies import Operator, UsageError
+from ..strategies.bundled import BUILT_IN
+from ..strategies.knobs import parse_knobs
 from ..strategies.limits import unknown
-from ..strategies.operators import BUILT_IN
+from ..strategies.operators import sampler_of, space_of
 from ..strategies.sampling import Sampler
 from ..strategies.space import Space
+from ..strategies.steering import SteeredSampler
 from ..strategies.values import SPECIAL_STYLES, STYLES
 from . import registry
 from .storage import DENSE, Storage
 
 Stored = Storage | Mapping[str, Storage]
 Tensors = Stored | Callable[[Any], Stored] | Literal["numpy"] | None
+_ABSENT: Any = object()
 
 
 @dataclass(eq=False)
@@ -29,6 +37,7 @@ class Target:
     name: str
     function: Callable[..., Any]
     folder: Path
+    operator: Operator
     space: Space
     env: Mapping[str, str]
     numerics: Numerics | Callable[[Any], Numerics]
@@ -59,13 +68,14 @@ class Target:
         """Whether anything has called it, or looked into its cases."""
         return self._called or "domains" in vars(self.space)
 
-    @property
-    def operator(self) -> Operator:
-        return self.space.operator
-
     @cached_property
-    def sampler(self) -> Sampler:
-        return Sampler(self.space)
+    def sampler(self) -> Sampler | SteeredSampler:
+        return sampler_of(self.operator, self.space)
+
+    @property
+    def cases(self) -> SearchStrategy[Any]:
+        """A Hypothesis strategy for the cases within its limits, knobs included."""
+        return self.sampler.strategy()
 
     def numerics_for(self, case: Case) -> Numerics:
         return self.numerics(case) if callable(self.numerics) else self.numerics
@@ -104,11 +114,13 @@ def target(
     numerics: Numerics | Callable[[Any], Numerics] | None = None,
     tensors: Tensors = None,
     values: str | Sequence[str] | None = None,
+    knobs: Mapping[str, Any] | None = _ABSENT,
     **limits: object,
 ) -> Callable[[Callable[..., Any]], Target]:
     """Declare a function `(device, case, *inputs, *outputs)` as an implementation of `operator`.
 
     Each further keyword limits a case field to a value, a list or a range, or ties it with `same`.
+    `knobs` lists the values of each tuning parameter, simplest first. A knob is read as `case.NAME`.
     """
     if not isinstance(operator, Operator):
         if operator not in BUILT_IN:
@@ -120,7 +132,11 @@ def target(
         )
     if not (numerics is None or callable(numerics) or isinstance(numerics, Numerics)):
         raise UsageError(f"numerics must be a Numerics or a function of the case, not {numerics!r}.")
-    space, styles = Space(operator, limits, where), _styles(values)
+    if "knobs" in rules_of(operator.case_type) and knobs is not _ABSENT:
+        limits["knobs"], knobs = knobs, None
+    tuned = parse_knobs(operator.case_type, {} if knobs is _ABSENT or knobs is None else knobs)
+    space, styles = space_of(operator, limits, where, tuned), _styles(values)
+    own = dataclasses.replace(operator, case_type=space.case_type) if tuned else operator
     variables = {key: str(value) for key, value in (env or {}).items()}
     caller, tick = sys._getframe(1), next(registry.clock)
     declared_in, line = caller.f_code.co_filename, caller.f_lineno
@@ -134,7 +150,7 @@ def target(
         label = name or str(getattr(function, "__name__", "target"))
         origin = registry.origin(declared_in, line, tick, base)
         made = Target(
-            label, function, folder, space, variables, numerics or Numerics(), tensors, styles, origin
+            label, function, folder, own, space, variables, numerics or Numerics(), tensors, styles, origin
         )
         made.pytestmark = list(base.pytestmark) if base else []
         registry.note(made)

@@ -20,7 +20,7 @@ from kerneldiff.model.finding import Finding, Reproducer, Sighting
 from kerneldiff.model.regions import Region
 from kerneldiff.model.signature import Signature
 from kerneldiff.model.trial import Symptom, Trial
-from kerneldiff.oracles.case import Implying
+from kerneldiff.oracles.fields import Implying
 from kerneldiff.search.tally import Tally
 
 SAMPLES = sorted((Path(__file__).parents[1] / "formats").glob("*.sqlite"))

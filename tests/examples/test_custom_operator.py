@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from hunting import hunt, only_finding
-from hypothesis import strategies as st
 
 import kerneldiff as kd
 from kerneldiff.findings.message import failure_message
@@ -56,13 +55,3 @@ def test_a_stray_read_is_shrunk(tmp_path, guarded_device, unexplained):
     over_read = f"{FIX}\n if (columns > 5) {{ volatile float ignored = vector[columns]; }}"
     finding = only_finding(hunt(project(tmp_path, over_read), tmp_path, findings=1))
     assert (finding.kind, finding.reproducer.trial.case) == ("out-of-bounds", {"rows": 1, "columns": 6})
-
-
-@pytest.mark.parametrize(
-    ("drawn", "learnt"), [([1, 2, *range(4, 20)], range(1, 20)), ([1, 2, 3, 4, 8, 16], [1, 2, 3, 4, 8, 16])]
-)
-def test_a_field_is_learnt_as_a_range_or_a_list(tmp_path, drawn, learnt):
-    operator = project(tmp_path, FIX).load().operator
-    cases = st.builds(operator.case_type, columns=st.sampled_from(drawn))
-    target = kd.target(kd.Operator("sampled", operator.case_type, cases, operator.reference))(print)
-    assert list(target.space.domains["columns"].values) == list(learnt)

@@ -40,7 +40,7 @@ def test_lowering_any_one_field_makes_the_failure_vanish(tmp_path):
     ref = wrong_if(tmp_path, "src.size > 1000 and case.channels % 3 == 2")
     trial = only_finding(hunt(ref, tmp_path, findings=1)).reproducer.trial
     executor, space = Executor(ref), ref.load().space
-    lowered = [{name: value} for name in space.plan.sizes for value in range(1, min(trial.case[name], 300))]
+    lowered = [{name: value} for name in space.roles.sizes for value in range(1, min(trial.case[name], 300))]
     assert executor.run(trial).kinds == ["wrong-value"]
     assert lowered
     assert not any(executor.run(trial.but(case=trial.case | change)).kinds for change in lowered)

@@ -9,9 +9,8 @@ from kerneldiff.model.trial import Trial, make_inputs
 from kerneldiff.oracles import Numerics
 from kerneldiff.oracles.bounds import storing
 from kerneldiff.runtime.judge import compare
-from kerneldiff.strategies.operators import BUILT_IN
-from kerneldiff.strategies.sampling import Sampler
-from kerneldiff.strategies.space import Space
+from kerneldiff.strategies.bundled import BUILT_IN
+from kerneldiff.strategies.operators import sampler_of, space_of
 from kerneldiff.strategies.values import STYLES
 
 PLAIN = Numerics()
@@ -27,7 +26,7 @@ SMALL_CONV = SMALL | {"out_channels": range(1, 7)}
 
 
 def cases(operator, count, limits, reach=1 << 19):
-    sampler, rng = Sampler(Space(BUILT_IN[operator], limits, None)), Random(1)
+    sampler, rng = sampler_of(BUILT_IN[operator], space_of(BUILT_IN[operator], limits, None, {})), Random(1)
     return [sampler.sample(rng, reach=reach) for _ in range(count)]
 
 

@@ -10,7 +10,7 @@ from drawn_cases import sample, space_of
 import kerneldiff as kd
 from kerneldiff.oracles import Pool2dCase, pool2d
 from kerneldiff.strategies import pool2d_cases
-from kerneldiff.strategies.drawing import draw_batch
+from kerneldiff.strategies.choices import draw_batch
 
 ONNX = kd.pool_conventions("onnx")
 
@@ -29,7 +29,7 @@ ONNX = kd.pool_conventions("onnx")
 )
 def test_a_named_field_wins_over_the_preset(limits, drawn):
     target = kd.target("pool2d", mode="avg", **limits)(lambda *arguments: None)
-    for cases in (sample(target.space, 40), draw_batch(pool2d_cases(mode="avg", **limits), 40, 0)):
+    for cases in (sample(target, 40), draw_batch(pool2d_cases(mode="avg", **limits), 40, 0)):
         assert {case.exclude_padding for case in cases} == drawn
         assert {type(value) for case in cases for value in case.fields().values()} <= {int, float, bool, str}
 

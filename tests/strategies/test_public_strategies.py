@@ -1,15 +1,29 @@
 """The public strategies in ordinary Hypothesis tests."""
 
 from random import Random
-from statistics import median
 
 import pytest
 from hypothesis import Phase, find, given, seed, settings
 
-from kerneldiff.oracles import Conv2dCase, Pool2dCase
-from kerneldiff.strategies import conv2d_cases, pool2d_cases, same, sizes
-from kerneldiff.strategies.drawing import draw_batch, quiet_settings
+from kerneldiff.oracles import (
+    Conv2dCase,
+    Pool2dCase,
+    WinogradFilterCase,
+    WinogradInputCase,
+    WinogradOutputCase,
+)
+from kerneldiff.strategies import (
+    conv2d_cases,
+    pool2d_cases,
+    same,
+    sizes,
+    winograd_filter_cases,
+    winograd_input_cases,
+    winograd_output_cases,
+)
+from kerneldiff.strategies.choices import draw_batch, quiet_settings
 
+SEEDS = 2
 seeded = settings(max_examples=60, database=None, deadline=None, derandomize=False)
 
 
@@ -49,26 +63,47 @@ def test_the_simplest_cases_are_all_ones():
     assert smallest(pool2d_cases(), lambda case: True) == Pool2dCase()
 
 
-@pytest.mark.parametrize(
-    ("strategy", "condition", "fewest"),
-    [
-        (conv2d_cases(), lambda case: case.channels.bit_count() > 1 and case.out_channels > 1, 11),
-        (pool2d_cases(ceil_mode=True), lambda case: case.classes()["window overhangs padding"], 6),
-    ],
-    ids=["conv2d", "pool2d"],
-)
-def test_cases_shrink(strategy, condition, fewest):
-    """Hypothesis shrinks the draws and not the fields, so some runs stop short of the smallest case."""
-    drawn = [case.elements() for case in draw_batch(strategy, 200, 0) if condition(case)]
-    shrunk = [smallest(strategy, condition, start).elements() for start in range(7)]
-    assert min(shrunk) <= fewest
-    assert median(shrunk) <= 3 * fewest < median(drawn) / 4
+QUANTISED = conv2d_cases(dtype=["f32", "qasymm8"], activation=[None, "clamp"], groups=range(1, 5))
+MINIMA = {
+    "channels": (
+        conv2d_cases(),
+        lambda c: c.channels.bit_count() > 1 and c.out_channels > 1,
+        Conv2dCase(channels=3, out_channels=2),
+    ),
+    "window": (conv2d_cases(), lambda c: c.kernel_h > 2, Conv2dCase(kernel_h=3, height=3)),
+    "output": (conv2d_cases(), lambda c: c.out_w > 4 and c.batch > 1, Conv2dCase(batch=2, width=5)),
+    "strided": (conv2d_cases(), lambda c: c.stride_w > 1 and c.out_w > 1, Conv2dCase(stride_w=2, width=3)),
+    "long axis": (conv2d_cases(), lambda c: c.channels > 255, Conv2dCase(channels=256)),
+    "groups": (
+        QUANTISED,
+        lambda c: c.groups > 1 and c.multiplier > 1,
+        Conv2dCase(groups=2, channels=2, out_channels=4),
+    ),
+    "zero point": (QUANTISED, lambda c: c.src_zero_point > 9, Conv2dCase(dtype="qasymm8", src_zero_point=10)),
+    "float": (QUANTISED, lambda c: c.activation_max < 2, Conv2dCase(activation="clamp", activation_max=0.0)),
+    "padding": (pool2d_cases(), lambda c: c.pad_left > 0, Pool2dCase(kernel_w=2, pad_left=1)),
+    "overhang": (
+        pool2d_cases(ceil_mode=True),
+        lambda c: (c.out_w - 1) * c.stride_w + c.kernel_w > c.pad_left + c.width + c.pad_right,
+        Pool2dCase(ceil_mode=True, kernel_w=2, stride_w=2, width=3),
+    ),
+    "mirror": (pool2d_cases(), lambda c: c.kernel_h != c.kernel_w, Pool2dCase(kernel_w=2, width=2)),
+    "tiles": (winograd_input_cases(), lambda c: c.tiles_w > 1, WinogradInputCase(height=3, width=5)),
+    "filters": (winograd_filter_cases(), lambda c: c.channels > 4, WinogradFilterCase(channels=5)),
+    "outputs": (winograd_output_cases(), lambda c: c.tiles_h > 2, WinogradOutputCase(out_h=5)),
+}
+
+
+@pytest.mark.parametrize("name", MINIMA)
+def test_hypothesis_alone_finds_the_minimal_case(name):
+    strategy, condition, minimal = MINIMA[name]
+    assert {smallest(strategy, condition, start) for start in range(SEEDS)} == {minimal}
 
 
 def test_sizes_shrink_and_pass_16_bits():
     assert smallest(sizes(), lambda size: size > 4) == 5
     assert smallest(sizes(minimum=7), lambda size: True) == 7
-    assert 65536 <= smallest(sizes(), lambda size: size > 65535) <= 65537
+    assert smallest(sizes(), lambda size: size > 65535) == 65536
 
 
 def test_a_batch_depends_only_on_its_seed():

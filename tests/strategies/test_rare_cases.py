@@ -1,6 +1,7 @@
 """A where= that few cases satisfy still gives many, and they shrink."""
 
 from dataclasses import dataclass
+from itertools import islice
 from random import Random
 
 import pytest
@@ -9,9 +10,7 @@ from hunting import COPYING, hunt, only_finding, raised, write_target
 from hypothesis import strategies as st
 
 import kerneldiff as kd
-from kerneldiff.strategies.drawing import draw_batch
-from kerneldiff.strategies.sampling import Sampler
-from kerneldiff.strategies.space import Space
+from kerneldiff.strategies.choices import draw_batch
 
 LAYERS = {(56, 64, 256), (28, 128, 512), (14, 1024, 256)}
 
@@ -50,7 +49,7 @@ def test_the_fields_that_it_reads_vary_too_within_their_limits():
 
 
 def test_a_draw_depends_on_its_seed_alone():
-    used, fresh = (Sampler(space_of("conv2d", with_product(4096))) for _ in range(2))
+    used, fresh = (space_of("conv2d", with_product(4096)).sampler for _ in range(2))
     draw_batch(used.strategy(), 10, 1)
     assert used.sample(Random(2)) == fresh.sample(Random(2))
     assert draw_batch(used.strategy(), 10, 3) == draw_batch(fresh.strategy(), 10, 3)
@@ -71,8 +70,9 @@ class Product(kd.Case):
 
 def adopted(where):
     cases = st.builds(Product, kd.sizes(maximum=300), st.integers(1, 500).map(lambda n: 4 * n), kd.sizes())
-    sampler, rng = Sampler(Space(kd.Operator("product", Product, cases, print), {}, where)), Random(0)
-    return [sampler.adopt(case, rng) for case in draw_batch(cases, 100, 1)]
+    sampler, rng = space_of(kd.Operator("product", Product, cases, print), where).sampler, Random(0)
+    draws = islice(sampler.draws(1, 0, int, quick=True), 100)
+    return [(case := sampler.case(rng, drawn, 0, 0, {})) and case.fields() for drawn in draws]
 
 
 def test_a_users_operator_gets_them_too():

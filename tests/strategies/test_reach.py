@@ -7,9 +7,9 @@ import pytest
 from drawn_cases import sample, space_of
 
 from kerneldiff.strategies import conv2d, pool2d
+from kerneldiff.strategies.bundled import BUILT_IN
 from kerneldiff.strategies.lengths import MID_SIZES
-from kerneldiff.strategies.operators import BUILT_IN
-from kerneldiff.strategies.sampling import LAYER_EVERY, SWEEP_EVERY, Sampler
+from kerneldiff.strategies.stretches import LAYER_EVERY, SWEEP_EVERY
 
 BOTH = [False, True]
 DILATED = {"dilation_h": range(1, 4), "dilation_w": range(1, 4)}
@@ -83,8 +83,8 @@ def test_a_plane_passes_65535_elements_with_no_long_axis(operator):
 
 @pytest.mark.parametrize("operator", AXES)
 def test_every_mid_size_comes_on_every_axis(operator):
-    sampler, rng = Sampler(space_of(operator)), Random(0)
-    turns = filter(sampler.due, range(8 * len(MID_SIZES) * SWEEP_EVERY[1]))
+    sampler, rng = space_of(operator).sampler, Random(0)
+    turns = filter(sampler.stretches.due, range(8 * len(MID_SIZES) * SWEEP_EVERY[1]))
     cases = [sampler.sample(rng, turn) for turn in turns]
     for axis in AXES[operator]:
         assert not set(MID_SIZES) - {getattr(case, axis) for case in cases}, axis
@@ -105,7 +105,7 @@ def test_every_small_size_comes_on_every_image_axis(operator):
     ids=["conv2d", "pool2d"],
 )
 def test_every_network_layer_comes_at_its_full_size(operator, layers, names):
-    sampler, rng = Sampler(space_of(operator)), Random(0)
+    sampler, rng = space_of(operator).sampler, Random(0)
     cases = [sampler.sample(rng, turn * LAYER_EVERY - 1) for turn in range(1, 200)]
     assert {tuple(getattr(case, name) for name in names) for case in cases} == set(layers)
 

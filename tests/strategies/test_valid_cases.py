@@ -6,9 +6,8 @@ import pytest
 from drawn_cases import sample, space_of
 
 from kerneldiff.strategies import same
+from kerneldiff.strategies.bundled import BUILT_IN
 from kerneldiff.strategies.limits import Same
-from kerneldiff.strategies.operators import BUILT_IN
-from kerneldiff.strategies.sampling import Sampler
 from kerneldiff.strategies.space import MAX_ELEMENTS, MAX_WORK
 
 BOTH = [False, True]
@@ -61,7 +60,7 @@ LIMITS |= {
     "winograd input": ("winograd_input", {"tile": [2, 4], "kernel": [3, 5], "pad_top": 0}),
     "winograd output": ("winograd_output", {"tile": [2, 4], "out_w": same("out_h"), "bias": BOTH}),
 }
-# Fields settle in a fixed order, so these limits can defeat a draw, which is then repeated.
+# Fields are chosen in a fixed order, so these limits can defeat a draw, which is then repeated.
 REDRAWN = {"conv2d, square window, narrow image", "pool2d, square window, narrow image"}
 
 
@@ -102,11 +101,11 @@ def test_cases_are_valid_and_inside_the_limits(name):
 
 
 @pytest.mark.parametrize("name", ["conv2d, dilated", "pool2d, square", "depth multiplier", "per channel"])
-def test_a_valid_case_settles_to_itself(name):
+def test_a_valid_case_needs_no_repair(name):
     operator, limits = LIMITS[name]
     space = space_of(operator, **limits)
     for case in sample(space, 100):
-        assert space.settle(case.fields()) == case
+        assert space.repair(case.fields()) == case
 
 
 def test_every_listed_value_is_used():
@@ -128,7 +127,7 @@ def test_where_sees_only_valid_cases_and_is_obeyed():
 
 def test_pinned_fields_are_kept():
     pins = {"kernel_h": 5, "kernel_w": 2, "stride_w": 3}
-    sampler, rng = Sampler(space_of("pool2d")), Random(0)
+    sampler, rng = space_of("pool2d").sampler, Random(0)
     assert all(pins.items() <= sampler.sample(rng, pins=pins).fields().items() for _ in range(200))
 
 

@@ -1,0 +1,87 @@
+"""Cases that differ from a given one in several fields at once, where changing any one alone would not do."""
+
+import itertools
+from collections.abc import Iterator
+
+from ..oracles.fields import Fields
+from ..strategies.space import Space
+
+# The most combinations that are tried along one axis, or for one knob.
+MOST_SCANNED = 150
+
+
+def raised(space: Space, case: Fields) -> list[str]:
+    """The free fields that are not at their simplest."""
+    return [name for name in space.free if case[name] != space.domains[name].floor]
+
+
+def _raised_sizes(space: Space, case: Fields) -> list[str]:
+    return [name for name in raised(space, case) if name in space.roles.sizes]
+
+
+def traded(space: Space, case: Fields) -> Iterator[Fields]:
+    """The same work in a simpler form: one of several groups, or padding turned into input."""
+    for name, multiples in space.roles.divides.items():
+        if case[name] > 1 and (
+            one := space.changed(case, {n: case[n] // case[name] for n in (name, *multiples)})
+        ):
+            yield one
+    pads = [name for name in space.roles.pads if case[name] and name in space.free]
+    for chosen in [pads, *([name] for name in pads if len(pads) > 1)] if pads else ():
+        changes = dict.fromkeys(chosen, 0)
+        for name in chosen:
+            length = space.roles.partners[name]
+            changes[length] = changes.get(length, case[length]) + case[name]
+        if result := space.changed(case, changes):
+            yield result
+
+
+def exchanged(space: Space, case: Fields) -> Iterator[Fields | None]:
+    """Where a predicate forbids lowering one size, another makes up for it: by the same ratio or difference."""
+    sizes = [name for name in space.free if name in space.roles.sizes] if space.where else []
+    for at, name in enumerate(sizes):
+        own, floor = case[name], space.domains[name].floor
+        for low in dict.fromkeys((floor, own // 2, own - 1)):
+            if not floor <= low < own or space.changed(case, {name: low}):
+                continue
+            for other in sizes[at + 1 :]:
+                scaled = (case[other] * own // low, -(-case[other] * low // own)) if low > 0 else ()
+                for value in dict.fromkeys((*scaled, case[other] + own - low, case[other] - own + low)):
+                    yield space.changed(case, {name: low, other: value})
+
+
+def together(space: Space, case: Fields) -> Iterator[Fields | None]:
+    """Some faults need two fields to be equal."""
+    for pair in itertools.combinations(_raised_sizes(space, case), 2):
+        if (own := case[pair[0]]) == case[pair[1]]:
+            for value in {*range(1, min(own, 6)), own // 2, own - 1}:
+                yield space.changed(case, dict.fromkeys(pair, value))
+
+
+def along_axes(space: Space, case: Fields) -> Iterator[Fields | None]:
+    """A smaller window, stride or pad often fails only with a length to suit it."""
+    for slide in space.roles.slides:
+        names, own = [n for n in _raised_sizes(space, case) if n in slide.names[1:]], case[slide.length]
+        options = [
+            sorted(v for v in {*(space.domain(case, n).values or ())[:3], case[n]} if v <= case[n])
+            for n in names
+        ]
+        lengths = sorted({*range(1, 9), *range(max(own - 3, 1), own + 3)})
+        for values in itertools.islice(itertools.product(*options, lengths), MOST_SCANNED * bool(names)):
+            yield space.changed(case, dict(zip([*names, slide.length], values, strict=True)))
+
+
+def to_suit(space: Space, case: Fields, knob: str) -> Iterator[Fields | None]:
+    """A knob has been lowered. It may fail there only with other sizes, as a leftover does, or other later knobs."""
+    sizes = [name for name in space.free if name in space.roles.sizes]
+    needed = _raised_sizes(space, case)
+    later = [name for name in space.free[space.free.index(knob) + 1 :] if name in space.knobs]
+    scans = [(name, space.knobs[name][::-1][:16]) for name in later]
+    for name in (*needed, *(name for name in sizes if name not in needed)):
+        own, values = case[name], space.domain(case, name).values or ()
+        lengths = (*values[: 20 if name in needed else 4], own - 1, own + 1, own // 2, own * 2, own * 2 - 1)
+        scans.append((name, lengths[: None if name in needed else 4]))
+    for name, values in scans:
+        for value in dict.fromkeys(values):
+            if value != case[name]:
+                yield space.changed(case, {name: value})

@@ -1,0 +1,164 @@
+"""Puts a case together one field at a time, each within the bounds that the fields before it leave.
+
+Drawing, pinning, shrinking and explanation all make their cases here, and differ only in how they choose.
+"""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+from ..oracles.case import Case, rules_of
+from ..oracles.fields import Fields
+from ..oracles.roles import Roles, Slide
+from .limits import Domain, UsageError
+
+# Gives a value for a field, from its domain, a least and a greatest value, and a number that must divide it.
+Choose = Callable[[str, Domain, Any, Any, int], Any]
+Bounds = tuple[Any, Any]
+
+
+class View:
+    """Stands for a case that is not finished. Its properties and methods work, and `get` gives its fields."""
+
+    def __init__(self, case_type: type[Case], get: Callable[[str], Any]):
+        self.__type, self.__get = case_type, get
+
+    def __getattr__(self, name: str) -> Any:
+        if name in rules_of(self.__type):
+            return self.__dict__.setdefault(name, self.__get(name))
+        found = inspect.getattr_static(self.__type, name)
+        if isinstance(found, property | cached_property):
+            function = found.fget if isinstance(found, property) else found.func
+            return self.__dict__.setdefault(name, function and function(self))
+        return found.__get__(self, self.__type) if hasattr(found, "__get__") else found
+
+
+def made(case_type: type[Case], fields: Fields) -> Case | None:
+    """None if the case type refuses the fields as it is made."""
+    try:
+        return case_type(**fields)
+    except ValueError:
+        return None
+
+
+class Assembler:
+    """A field that is tied to another has that one as its leader. Whichever comes first chooses for both."""
+
+    def __init__(
+        self, case_type: type[Case], domains: Mapping[str, Domain], leaders: Mapping[str, str], roles: Roles
+    ):
+        self.case_type, self.domains, self.leaders, self.roles = case_type, domains, leaders, roles
+        self.rules = rules_of(case_type)
+        self.slides = {name: slide for slide in roles.slides for name in slide.names if name and slide.window}
+        self.constants = {name: domain.floor for name, domain in domains.items() if domain.fixed}
+        # A field that may drop out comes last, so that the choices before it keep their places when it does.
+        options = [name for name, rule in self.rules.items() if name not in roles.sizes and not rule.when]
+        sliding = [
+            n
+            for s in roles.slides
+            for n in (s.dilation, s.window, s.stride, s.before, s.after, s.length)
+            if n
+        ]
+        plain = [name for name in roles.axes if name not in sliding]
+        order = dict.fromkeys([*options, *roles.divides, *plain, *sliding, *self.rules])
+        self.order = [name for name in order if name not in self.constants]
+
+    def assemble(self, choose: Choose) -> Case | None:
+        assembly = _Assembly(self, choose)
+        try:
+            fields = {name: assembly.get(name) for name in self.order}
+        except RecursionError:
+            raise UsageError(
+                f"Fields of {self.case_type.__name__} depend on each other in a circle, by when= or within=."
+            ) from None
+        return made(self.case_type, self.constants | fields)
+
+
+class _Assembly:
+    def __init__(self, assembler: Assembler, choose: Choose):
+        self._of, self._choose = assembler, choose
+        self._chosen: Fields = dict(assembler.constants)
+        self._view = View(assembler.case_type, self.get)
+
+    def get(self, name: str) -> Any:
+        of, chosen = self._of, self._chosen
+        leader = of.leaders[name]
+        if leader in chosen:
+            return chosen[leader]
+        rule, domain = of.rules[name], of.domains[name]
+        if rule.when and not rule.when(self._view):
+            return chosen.setdefault(leader, domain.floor)
+        low = high = None
+        if name in of.slides:
+            low, high = self._sliding(name, of.slides[name])
+        elif name in of.roles.divides:
+            high = min(self._end(axis, -1) for axis in of.roles.divides[name])
+        if rule.within:
+            least, most = rule.within(self._view)
+            low = least if low is None else low if least is None else max(low, least)
+            high = most if high is None else high if most is None else min(high, most)
+        block = self.get(rule.block) if isinstance(rule.block, str) else rule.block
+        if leader not in chosen:
+            chosen[leader] = self._choose(leader, domain, low, high, block)
+        return chosen[leader]
+
+    def _end(self, name: str | None, end: int) -> int:
+        """The least (0) or greatest (-1) value that an integer field can still take."""
+        if name is None:
+            return 0
+        return int(self._chosen.get(self._of.leaders[name], (self._of.domains[name].values or (0,))[end]))
+
+    def _sliding(self, name: str, slide: Slide) -> Bounds:
+        """Each part leaves room for those after it: dilation, window, the pads, and last the length."""
+        if name == slide.stride:
+            return None, None
+        longest = self._end(slide.length, -1)
+        if name == slide.dilation:
+            return None, longest if slide.touches else None
+        step = self.get(slide.dilation) if slide.dilation else 1
+        if name == slide.window:
+            room = longest + self._end(slide.before, -1) + self._end(slide.after, -1)
+            fewest = -(-max(self._end(slide.before, 0), self._end(slide.after, 0)) // step) + 1
+            return fewest if slide.touches else None, (room - 1) // step + 1
+        assert slide.window
+        extent = (self.get(slide.window) - 1) * step + 1
+        most, lacking = extent - 1 if slide.touches else None, extent - longest
+        if name == slide.before == slide.after:
+            return -(-lacking // 2), most
+        if name == slide.before:
+            return lacking - min(self._end(slide.after, -1), extent - 1), most
+        lead = self.get(slide.before) if slide.before else 0
+        if name == slide.after:
+            return lacking - lead, most
+        padding = lead + (self.get(slide.after) if slide.after else 0)
+        return max(extent - padding, step if slide.touches and extent > 1 else 1), None
+
+
+def unmet(case: Case, roles: Roles) -> str | None:
+    """The declaration that a case breaks, if it breaks one. Limits may leave no way to meet them all."""
+    fields = case.__dict__
+    for slide in roles.slides if roles.declared else ():
+        if slide.window:
+            step, pads = (
+                fields.get(slide.dilation or "", 1),
+                [fields.get(n or "", 0) for n in slide.names[4:]],
+            )
+            extent, length = (fields[slide.window] - 1) * step + 1, fields[slide.length]
+            if extent > length + sum(pads):
+                return f"the window {slide.window} is larger than the padded {slide.length}"
+            if slide.touches and (max(pads) >= extent or (length < step and extent > 1)):
+                return f"the window {slide.window} could lie wholly in padding"
+    for name, rule in rules_of(type(case)).items():
+        if (rule.within or rule.block != 1) and (not rule.when or rule.when(case)):
+            if rule.block != 1 and fields[name] % fields.get(str(rule.block), rule.block):
+                return f"{name} must be a multiple of {rule.block}"
+            low, high = rule.within(case) if rule.within else (None, None)
+            if (
+                not (-math.inf if low is None else low)
+                <= fields[name]
+                <= (math.inf if high is None else high)
+            ):
+                return f"{name} is not within its declared bounds"
+    return None
