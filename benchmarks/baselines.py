@@ -59,9 +59,9 @@ def fixed(space: Space, seed: int) -> Iterator[dict[str, Any]]:
             "batch": batch,
         }
         by_word |= {"out_channels": kernels, "kernel_": window, "stride": stride, "pad": pad}
-        wishes = {n: value for word, value in by_word.items() for n in space.free if n.startswith(word)}
+        proposal = {n: value for word, value in by_word.items() for n in space.free if n.startswith(word)}
         options = {n: v[turn // (1 + i % 3) % len(v)] for i, (n, v) in enumerate(_options(space).items())}
-        yield wishes | {
+        yield proposal | {
             name: value for name, value in options.items() if turn > 7 or not space.domains[name].ordered
         }
 
@@ -84,8 +84,8 @@ def main(baseline: str, source: str, name: str, seconds: str, seed: str) -> int:
     os.environ.update(devices.driver_env(info.library))
     device, rng = BareDevice(target, open_queue(info)), np.random.default_rng(int(seed))
     deadline, space = time.monotonic() + float(seconds), target.space
-    for wishes in {"fixed": fixed, "hypothesis": hypothesis}[baseline](space, int(seed)):
-        fields = space.near(QUANTISATION | wishes)
+    for proposal in {"fixed": fixed, "hypothesis": hypothesis}[baseline](space, int(seed)):
+        fields = space.valid(QUANTISATION | proposal)
         if fields and not device.passes(target.operator.case_type(**fields), rng):
             return 1
         if time.monotonic() > deadline:

@@ -103,9 +103,9 @@ def _tiled(seconds: float) -> dict[str, float]:
     target = TargetRef("kerneldiff.kernels.targets", "conv_nhwc").load()
     device = BareDevice(target, _queue(tuned=False))
 
-    def test(wishes: dict[str, Any]) -> bool:
+    def test(proposal: dict[str, Any]) -> bool:
         device.kernels.clear()
-        fields = target.space.near(wishes)
+        fields = target.space.valid(proposal)
         assert fields and device.passes(target.operator.case_type(**fields), RNG)
         return True
 
@@ -121,9 +121,9 @@ def _shrinking(defect: str) -> dict[str, Any]:
         )
         runner, failures = Runner(driver), []
 
-        def fails(wishes: dict[str, Any]) -> bool:
+        def fails(proposal: dict[str, Any]) -> bool:
             driver.programs._programs.clear()
-            fields = target.space.near(baselines.QUANTISATION | wishes)
+            fields = target.space.valid(baselines.QUANTISATION | proposal)
             if failed := bool(
                 fields and runner.run(target, Trial(fields, edge="end", align=1), Conditions(10)).kinds
             ):

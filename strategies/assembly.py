@@ -6,6 +6,7 @@ Drawing, pinning, shrinking and explanation all make their cases here, and diffe
 import inspect
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -53,6 +54,16 @@ class Assembler:
         self.rules = rules_of(case_type)
         self.slides = {name: slide for slide in roles.slides for name in slide.names if name and slide.window}
         self.constants = {name: domain.floor for name, domain in domains.items() if domain.fixed}
+        tied = {end for name, leader in leaders.items() if name != leader for end in (name, leader)}
+        for name, rule in self.rules.items():
+            # If it reads only constants, and is false, it is false in every case.
+            with suppress(KeyError):
+                if (
+                    rule.when
+                    and name not in tied
+                    and not rule.when(View(case_type, self.constants.__getitem__))
+                ):
+                    self.constants[name] = domains[name].floor
         # A field that may drop out comes last, so that the choices before it keep their places when it does.
         options = [name for name, rule in self.rules.items() if name not in roles.sizes and not rule.when]
         sliding = [

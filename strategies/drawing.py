@@ -19,7 +19,6 @@ from .assembly import Assembler
 from .choices import Data, Drawing, Supply, draw_seed, supplied
 from .limits import Domain, UsageError
 
-
 # Hypothesis exchanges the spans that share a label, if that makes their choices simpler.
 _MIRRORED = 0x6D6972726F72
 

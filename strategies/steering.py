@@ -218,6 +218,7 @@ class SteeredSampler:
 
     def draws(self, seed: int, turn: int, reach: Callable[[], int], *, quick: bool) -> Iterator[Fields]:
         rng, count = Random(seed), CASES_A_RUN // 8
+        _ = self.space.domains  # a strategy that gives no case is reported there
         for run in itertools.count(turn):
             drawn = choices.draw_batch(choices.taped(self.space.strategy), count, rng.getrandbits(64))
             # Hypothesis starts every run with the simplest case, which is worth running once.

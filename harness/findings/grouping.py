@@ -9,6 +9,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from ..model.regions import Known, Region, joint_signature
 from ..model.signature import POISONED, Signature
@@ -55,6 +56,10 @@ def duplicate_of(
             # Sizes that only one of the two needs were luck.
             shared = {n: min(v, first.at_least[n]) for n, v in own.items() if n in first.at_least}
             return finding, dataclasses.replace(region, at_least=shared, passing_styles=styles)
+        if lowest := _same_knobs(target.space, trial.case, finding):
+            shared = {n: min(v, first.at_least[n]) for n, v in own.items() if n in first.at_least}
+            passes = {n: v for n, v in passes.items() if n not in target.space.knobs} | lowest
+            return finding, dataclasses.replace(region, at_least=shared, passes=passes, passing_styles=styles)
         swapped = finding.kinds == set(outcome.kinds) and _swapped_axes(target, trial, finding)
         if swapped or _same_form(target, trial, finding) or _shared_threshold(target, trial, finding):
             return finding, dataclasses.replace(region, passing_styles=styles)
@@ -154,6 +159,23 @@ def _same_form(target: Target, trial: Trial, finding: Known) -> bool:
         if any(loose.covers(trial.but(case=form), target.operator.case_type(**form)) for form in forms):
             return True
     return False
+
+
+def _same_knobs(space: Space, case: Fields, finding: Known) -> dict[str, list[Any]]:
+    """A fault in a leftover shows at other sizes for other knobs. Gives the knobs' values that are too low for both.
+
+    The case must need a knob, every knob that the finding needs, and no field that the finding does not depend on.
+    """
+    theirs, passes = finding.trial.case, finding.regions[0].passes if finding.regions else {}
+    own, known = set(raised(space, case)), set(raised(space, theirs))
+    knobs, fields = own & space.knobs.keys(), own - space.knobs.keys()
+    sizes = fields.intersection(space.roles.sizes)
+    if not knobs or not (known & space.knobs.keys() <= knobs and fields <= known | (sizes & passes.keys())):
+        return {}
+    if not (knobs <= known or any(case[name] in passes.get(name, ()) for name in sizes)):
+        return {}
+    lowest = {n: min(map(space.knobs[n].index, (case[n], theirs[n]))) for n in space.knobs}
+    return {name: list(space.knobs[name][: max(count, name in knobs)]) for name, count in lowest.items()}
 
 
 def _shared_threshold(target: Target, trial: Trial, finding: Known) -> bool:

@@ -56,7 +56,7 @@ def identify(ref: TargetRef, finding: Finding, folder: Path, label: str = "", sy
 def _case_data(target: Target, case: Mapping[str, Any]) -> dict[str, Any]:
     """What is left out of "case" is kept under "defaults", so a default that changes later cannot change the file."""
     space, name = target.space, target.operator.name
-    knobs = {knob: case[knob] for knob in getattr(space, "knobs", {}) if knob in case}
+    knobs = {knob: case[knob] for knob in space.knobs if knob in case}
     fields = {field: value for field, value in case.items() if field not in knobs}
     frozen = name in saved.DEFAULTS and saved.DEFAULTS[name].keys() <= fields.keys()
     defaults = saved.DEFAULTS[name] if frozen else {field: space.rules[field].default for field in fields}

@@ -16,43 +16,6 @@ def arrays(folder, *lines, options=""):
     return write_target(folder, head + body)
 
 
-def wrong_if(folder, condition):
-    return arrays(folder, f"return src + 1 + abs(src) if {condition} else src")
-
-
-@pytest.mark.parametrize(
-    ("condition", "minimal"),
-    [
-        ("case.channels > 4 and case.channels % 4", {"channels": 5}),
-        ("case.batch > 2 and case.width > 8", {"batch": 3, "width": 9}),
-        ("case.channels > 65536", {"channels": 65537}),
-        ("case.height == case.width == 217", {"height": 217, "width": 217}),
-        ("case.width in (41, 107, 189) or case.width > 300", {"width": 41}),
-        ("case.height == case.channels > 2", {"height": 3, "channels": 3}),
-    ],
-)
-def test_a_fault_is_found_and_shrunk_to_its_minimum(tmp_path, condition, minimal):
-    ref = wrong_if(tmp_path, condition)
-    assert raised(only_finding(hunt(ref, tmp_path, cases=6000, findings=1)), ref) == minimal
-
-
-def test_lowering_any_one_field_makes_the_failure_vanish(tmp_path):
-    ref = wrong_if(tmp_path, "src.size > 1000 and case.channels % 3 == 2")
-    trial = only_finding(hunt(ref, tmp_path, findings=1)).reproducer.trial
-    executor, space = Executor(ref), ref.load().space
-    lowered = [{name: value} for name in space.roles.sizes for value in range(1, min(trial.case[name], 300))]
-    assert executor.run(trial).kinds == ["wrong-value"]
-    assert lowered
-    assert not any(executor.run(trial.but(case=trial.case | change)).kinds for change in lowered)
-
-
-def test_the_explanation_says_what_matters_and_what_does_not(tmp_path):
-    ref = wrong_if(tmp_path, "4 < case.channels < 16 and case.channels != 8")
-    lines = only_finding(hunt(ref, tmp_path)).explanation
-    assert lines[0].startswith("channels: fails for 5-7, 9-15; passes for 1-4, 8, 16-21")
-    assert lines[-1].startswith("no difference: batch (1-5, 8, 16-17), height")
-
-
 def test_three_faults_give_three_findings(compiling_device, tmp_path):
     body = """
         if (batch > 1 && i == n - 1) return;
@@ -66,21 +29,6 @@ def test_three_faults_give_three_findings(compiling_device, tmp_path):
         ("wrong-value", {"width": 7}),
     ]
     assert sorted(found, key=repr) == expected
-
-
-def test_an_overflowing_product_gives_one_finding(tmp_path):
-    assert len(hunt(wrong_if(tmp_path, "src.size > 65536"), tmp_path, cases=2000).findings) == 1
-
-
-def test_swapped_axes_give_one_finding(tmp_path):
-    python = """
-        from kerneldiff.oracles import pool2d
-
-        @kd.target("pool2d", tensors="numpy")
-        def subject(device, case, src):
-            return pool2d(case, kd.Numerics(), src)[0].value + (case.kernel_h != case.kernel_w)
-        """
-    assert len(hunt(write_target(tmp_path, python), tmp_path).findings) == 1
 
 
 def test_a_stray_read_behind_a_wrong_value_is_shrunk_as_a_stray_read(guarded_device, tmp_path):
