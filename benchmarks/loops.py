@@ -133,6 +133,7 @@ def _shrinking(defect: str) -> dict[str, Any]:
         settings = quiet_settings(5000, hypothesis.Phase.generate, hypothesis.Phase.shrink)
         smallest = hypothesis.find(baselines.plain_strategy(target.space, 20), fails, settings=settings)
         case = target.space.repair(smallest)
+        assert case
     return {"seconds": time.monotonic() - failures[0], "elements": case.elements()}
 
 

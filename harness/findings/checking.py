@@ -15,7 +15,7 @@ from ..errors import KernelFailure, Unsupported
 from ..model.finding import Reproducer
 from ..model.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
 from ..oracles import Case
-from ..oracles.case import shown
+from ..oracles.fields import shown
 from ..search.batch import SMALL_WORK
 from ..strategies import UsageError
 from ..targets.loading import TargetRef, refs_of, resolve
