@@ -3,7 +3,7 @@
 import pytest
 from habits import fuzz, listed, regression, run, write
 
-pytestmark = pytest.mark.usefixtures("quick_device")
+pytestmark = pytest.mark.usefixtures("quick_device", "unexplained")
 
 
 def test_targets_are_found_wherever_they_are_kept(project):
