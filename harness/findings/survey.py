@@ -7,7 +7,7 @@ from contextlib import suppress
 from ..model.signature import Signature
 from ..model.trial import FATAL_KINDS, Conditions, Outcome, Trial
 from ..oracles.fields import Fields
-from ..search.novelty import portray
+from ..search.novelty import SECOND_LOOK, portray
 from ..strategies import UsageError
 from ..strategies.space import Space
 from ..workers.executor import Executor
@@ -70,8 +70,11 @@ def survey(
                     return Signature()
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
-        unrelated = writes_astray(outcome, own_kinds) or foreign(other, outcome)
-        return Signature() if unrelated else portray(target, other, outcome, executor.run)
+        if writes_astray(outcome, own_kinds) or foreign(other, outcome):
+            return Signature()
+        seen = portray(target, other, outcome, executor.run)
+        # A later failure here gets the longer look, and would seem new if only that shows its form.
+        return seen if seen.forms else portray(target, other, outcome, executor.run, SECOND_LOOK)
 
     near = [
         look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))

@@ -16,7 +16,7 @@ from ..oracles import Case, Expected, TensorSpec
 from ..oracles.bounds import storing
 from ..oracles.dtypes import DTYPES, Array
 from ..strategies import UsageError
-from ..targets.parameters import call_of
+from ..targets.parameters import call_of, route_of
 from ..targets.target import Target
 from . import diagnostics, judge, oclgrind
 from .device import Device, Driver
@@ -173,6 +173,8 @@ class _Run:
             self._with_tensors(inputs)
 
     def _launch(self, tensors: Mapping[str, Any]) -> Any:
+        if self.device._conditions.detail:
+            self.outcome.notes += route_of(self.target, self.case, tensors).guesses
         return self._call(call_of(self.target, self.device, self.case, tensors))
 
     def _call(self, function: Callable[[], Any]) -> Any:

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from inspect import Parameter
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..oracles import Case
@@ -19,9 +19,17 @@ LONGEST_ABBREVIATION = 3
 # `indices_out` is the tensor `indices`, and `indices_scale` is not.
 TENSOR_SUFFIXES = ("_in", "_out", "_buf", "_buffer", "_ptr", "_tensor")
 
-# For each tensor, its name and whether it is on. Then how many go by place, and which go by name.
-_Offered = tuple[tuple[str, bool], ...]
-_routes: WeakKeyDictionary[Target, dict[_Offered, tuple[int, list[str]]]] = WeakKeyDictionary()
+
+class _Route(NamedTuple):
+    """How many tensors go by place, and which go by name. `guesses` tells of any whose parameter is in doubt."""
+
+    placed: int
+    named: list[str]
+    guesses: list[str]
+
+
+# By each tensor's name, and whether it is on.
+_routes: WeakKeyDictionary[Target, dict[tuple[tuple[str, bool], ...], _Route]] = WeakKeyDictionary()
 
 
 def _parameters(function: Callable[..., Any]) -> list[Parameter]:
@@ -35,13 +43,17 @@ def _positional(parameters: list[Parameter]) -> list[str]:
     return [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]
 
 
-def call_of(target: Target, device: object, case: Case, tensors: Mapping[str, Any]) -> Callable[[], Any]:
-    """The launcher with its arguments. A tensor that is off is None."""
+def route_of(target: Target, case: Case, tensors: Mapping[str, Any]) -> _Route:
     offered = tuple([(name, tensor is not None) for name, tensor in tensors.items()])
     routes = _routes.setdefault(target, {})
     if offered not in routes:
         routes[offered] = _route(target, case, dict(offered))
-    placed, named = routes[offered]
+    return routes[offered]
+
+
+def call_of(target: Target, device: object, case: Case, tensors: Mapping[str, Any]) -> Callable[[], Any]:
+    """The launcher with its arguments. A tensor that is off is None."""
+    placed, named, _ = route_of(target, case, tensors)
     keywords = {name: tensors[name] for name in named}
     return partial(target.function, device, case, *list(tensors.values())[:placed], **keywords)
 
@@ -64,15 +76,20 @@ def _stands_for(parameter: Parameter, tensor: str, parameters: list[Parameter]) 
     return parameter.default is Parameter.empty or name == tensor or (parameter.default is None and alike)
 
 
-def _route(target: Target, case: Case, on: Mapping[str, bool]) -> tuple[int, list[str]]:
+def _route(target: Target, case: Case, on: Mapping[str, bool]) -> _Route:
     """Tensors go by place, up to a parameter that has a default and is not named for the optional tensor there."""
     if not (parameters := _parameters(target.function)):
-        return len(on), []
+        return _Route(len(on), [], [])
     places = [each for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD][2:]
     names, optional = list(on), _off_by_default(case) | {name for name in on if not on[name]}
     placed = len(names) if any(each.kind is Parameter.VAR_POSITIONAL for each in parameters) else len(places)
+    guessed: list[str] = []
     for at, (parameter, name) in enumerate(zip(places, names, strict=False)):
         foreign = name in optional and not _stands_for(parameter, name, parameters)
+        # Whatever its name, `argmax=None` is how a launcher takes a tensor that has nowhere else to go.
+        if foreign and on[name] and parameter.default is None and all(p.name != name for p in parameters):
+            guessed.append(f"The launcher's parameter {parameter.name!r} was given the tensor {name!r}.")
+            continue
         if foreign and optional.issuperset(names[at:]):
             placed = at
             break
@@ -85,13 +102,13 @@ def _route(target: Target, case: Case, on: Mapping[str, bool]) -> tuple[int, lis
     free = {each.name for each in parameters if each.kind is not Parameter.POSITIONAL_ONLY} - taken
     if missing := [name for name in names[placed:] if on[name] and name not in free]:
         raise _misfit(target, names, f"has no parameter for the tensor {missing[0]!r}")
-    return placed, [name for name in names[placed:] if name in free]
+    return _Route(placed, [name for name in names[placed:] if name in free], guessed)
 
 
 def _misfit(target: Target, names: list[str], problem: str) -> UsageError:
     return UsageError(
         f"The launcher of target {target.name!r} {problem}. It must take (device, case, {', '.join(names)}). "
-        "A parameter with a default gets an optional tensor only if it has that tensor's name."
+        "A parameter whose default is not None gets an optional tensor only if it has that tensor's name."
     )
 
 
@@ -124,7 +141,7 @@ def extras(target: Target, parametrised: Collection[str] = ()) -> list[str]:
     required = {each.name for each in parameters if each.default is Parameter.empty}
     wanted = required | set(parametrised)
     keywords = [each.name for each in parameters if each.kind is Parameter.KEYWORD_ONLY]
-    # The first case of a user's operator takes a survey, which a launcher with nothing to spare can go without.
+    # The first case of a user's operator takes time to make, which a launcher with nothing to spare can go without.
     inputs = len(_positional(_parameters(target.operator.reference))[2:])
     if not parametrised and len(required.intersection(positional)) <= 2 + inputs + (
         target.tensors != "numpy"

@@ -1,7 +1,7 @@
 """What a kernel gets for a Python value, and which of a launcher's parameters get tensors."""
 
 import pytest
-from hunting import COPYING, text_of, write_target
+from hunting import COPYING, examine, text_of, write_target
 
 import kerneldiff as kd
 from kerneldiff.model.trial import Trial
@@ -103,11 +103,22 @@ def received(parameters, case):
         ("inv=None, indices=None", True, {"inv": None, "indices": "INDICES"}),
         ("indices_out=None", True, {"indices_out": "INDICES"}),
         ("gain=2, *, indices", False, {"gain": 2, "indices": None}),
+        ("argmax=None", True, {"argmax": "INDICES"}),
         ("*rest", True, {"rest": ("INDICES",)}),
     ],
 )
 def test_an_optional_tensor_goes_to_its_own_parameter(parameters, indices, expected):
     assert received(f"x, y, {parameters}", Pool2dCase(indices=indices)) == {"x": "SRC", "y": "DST"} | expected
+
+
+def test_a_finding_says_which_parameter_got_a_tensor_by_its_place_alone(tmp_path):
+    python = """
+        @kd.target("conv2d", bias=True, tensors="numpy")
+        def subject(device, case, src, weights, gain=None):
+            return src * (1 if gain is None else gain) + 1
+        """
+    outcome = examine(write_target(tmp_path, python))
+    assert "The launcher's parameter 'gain' was given the tensor 'bias'." in outcome.notes
 
 
 def test_tensors_before_a_needed_one_go_by_place():
@@ -118,8 +129,6 @@ def test_tensors_before_a_needed_one_go_by_place():
     ("parameters", "case", "phrase"),
     [
         ("src, dst, gain=2", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
-        ("src, dst, gain=None", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
-        ("src, dst, indices_scale=None", Pool2dCase(indices=True), "no parameter for the tensor 'indices'"),
         ("src, weights, gain=2, dst=None", Conv2dCase(bias=True), "has 'gain' in the place of 'bias'"),
         ("src, weights, dst, gain=2", Conv2dCase(), "has 'dst' in the place of 'bias'"),
     ],
