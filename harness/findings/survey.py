@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from ..model.signature import Signature
-from ..model.trial import FATAL_KINDS, Conditions, Outcome, Trial
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Outcome, Trial
 from ..oracles.fields import Fields
-from ..search.novelty import SECOND_LOOK, portray
+from ..search.novelty import portray
 from ..strategies import UsageError
 from ..strategies.space import Space
 from ..workers.executor import Executor
@@ -59,8 +59,12 @@ def survey(
         other, outcome = trial.but(case=fields, tensors=None), Outcome("judged")
         if target.operator.case_type(**fields).work() > most:
             return None
+        # A few small integers may cancel, so a case that passes on them gets fractions too.
+        fractions = [other.but(values="uniform", align=FULL_ALIGNMENT)] * ("uniform" in target.styles)
         with suppress(UsageError):
-            for placed in executor.placements(other):
+            for placed in (*executor.placements(other), *fractions):
+                if outcome.symptoms and placed.values != other.values:
+                    break
                 result = executor.observe(placed, Conditions(min(executor.timeout, 2.0), "cached"))
                 if result.status == "deferred" and builds:
                     builds, result = builds - 1, executor.observe(placed)
@@ -70,11 +74,8 @@ def survey(
                     return Signature()
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
-        if writes_astray(outcome, own_kinds) or foreign(other, outcome):
-            return Signature()
-        seen = portray(target, other, outcome, executor.run)
-        # A later failure here gets the longer look, and would seem new if only that shows its form.
-        return seen if seen.forms else portray(target, other, outcome, executor.run, SECOND_LOOK)
+        unrelated = writes_astray(outcome, own_kinds) or foreign(other, outcome)
+        return Signature() if unrelated else portray(target, other, outcome, executor.run)
 
     near = [
         look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))
