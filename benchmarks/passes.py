@@ -16,6 +16,8 @@ from typing import Any
 from kerneldiff.findings.predicate import Answer
 from kerneldiff.findings.shrinker import Shrinker
 from kerneldiff.model.trial import Trial
+from kerneldiff.oracles.fields import Fields
+from kerneldiff.strategies import choices
 from kerneldiff.strategies.bundled import BUILT_IN
 from kerneldiff.strategies.knobs import parse_knobs
 from kerneldiff.strategies.operators import sampler_of, space_of
@@ -34,6 +36,8 @@ FAULTS: dict[str, Fault] = {
     "scattered sizes": lambda c, style: c.width in (41, 107, 189) or c.width > 300,
     "equal axes": lambda c, style: c.height == c.channels > 2,
     "swapped axes": lambda c, style: c.kernel_h != c.kernel_w,
+    "either axis": lambda c, style: c.height > 4 or c.width > 4,
+    "padded length": lambda c, style: c.pad_left + c.width + c.pad_right == 12,
     "output width": lambda c, style: c.out_w > 4,
     "strided output": lambda c, style: c.stride_h > 1 and c.out_h == 3,
     "unread columns": lambda c, style: (c.width + c.pad_left + c.pad_right - c.kernel_w) % c.stride_w == 1,
@@ -66,7 +70,16 @@ def shrunk(space: Space, fault: Fault, start: Trial, keep: Callable[[str], bool]
 
     shrinker = Shrinker(space, STYLES, start, ask, rare=lambda trial: fault is FAULTS["rare values"])
     shrinker.passes = [(each, builds) for each, builds in shrinker.passes if keep(each.__name__)]
-    shrinker.shrink()
+    if shrinker.passes:
+        shrinker.shrink()
+    else:
+
+        def fails(fields: Fields) -> bool:
+            failed = ask(start.but(case=fields), build=True) != "passes"
+            shrinker.best = start.but(case=fields) if failed else shrinker.best
+            return failed
+
+        choices.shrink(space.shrinkable(start.case), fails)
     return space.complexity(shrinker.best.case), len(asked)
 
 
@@ -77,7 +90,7 @@ def main() -> None:
     space = space_of(operator, LIMITS, None, parse_knobs(operator.case_type, KNOBS))
     names = [each.__name__ for each, _ in Shrinker(space, STYLES, Trial({}), print).passes]  # type: ignore[arg-type]
     variants: dict[str, Callable[[str], bool]] = {"every pass": lambda name: True}
-    variants |= {f"without {name}": name.__ne__ for name in names} | {"hypothesis alone": "hypothesis".__eq__}
+    variants |= {f"without {name}": name.__ne__ for name in names} | {"hypothesis alone": lambda name: False}
     work = [
         (name, start)
         for name, fault in FAULTS.items()

@@ -53,6 +53,10 @@ class Assembler:
         self.case_type, self.domains, self.leaders, self.roles = case_type, domains, leaders, roles
         self.rules = rules_of(case_type)
         self.slides = {name: slide for slide in roles.slides for name in slide.names if name and slide.window}
+        # The least and the greatest value of each size.
+        self.ends = {
+            n: (d.values[0], d.values[-1]) for n, d in domains.items() if d.values and n in roles.sizes
+        }
         self.constants = {name: domain.floor for name, domain in domains.items() if domain.fixed}
         tied = {end for name, leader in leaders.items() if name != leader for end in (name, leader)}
         for name, rule in self.rules.items():
@@ -119,7 +123,8 @@ class _Assembly:
         """The least (0) or greatest (-1) value that an integer field can still take."""
         if name is None:
             return 0
-        return int(self._chosen.get(self._of.leaders[name], (self._of.domains[name].values or (0,))[end]))
+        value: int = self._chosen.get(self._of.leaders[name], self._of.ends[name][end])
+        return value
 
     def _sliding(self, name: str, slide: Slide) -> Bounds:
         """Each part leaves room for those after it: dilation, window, the pads, and last the length."""

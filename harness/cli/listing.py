@@ -31,9 +31,7 @@ def _limit(space: Space, name: str) -> str:
     if space.leaders[name] != name:
         return f"{name}={space.leaders[name]}"
     return (
-        f"{name}={values!r}"
-        if isinstance(values, range)
-        else f"{name}={format_ranges(values).replace(', ', '|')}"
+        f"{name}={values!r}" if isinstance(values, range) else f"{name}={format_ranges(values, between='|')}"
     )
 
 

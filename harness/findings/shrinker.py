@@ -127,7 +127,7 @@ class Shrinker:
                     return
 
     def hypothesis(self) -> None:
-        """Hypothesis shrinks the choices behind the case. It knows floats, and moves amounts between fields."""
+        """Hypothesis shrinks the choices behind the case. That pays for floats, and for any strategy of a user's."""
         start, late = self.best.case, False
         failing = [start]
 
@@ -140,7 +140,7 @@ class Shrinker:
                 late = True
             return fields in failing
 
-        if self._raised():
+        if any(self._space.steered or self._space.domains[name].values is None for name in self._raised()):
             choices.shrink(self._space.shrinkable(start), fails)
         if late:
             raise OutOfTime

@@ -1,7 +1,11 @@
 """Shrinking, grouping and explanation, on pure predicates whose minimum is known. No worker runs."""
 
+from dataclasses import dataclass
+
 import pytest
 from fakes import Fake, findings_of, minimum, needs, target_of
+
+import kerneldiff as kd
 
 EITHER = [False, True]
 CONV = {"groups": range(1, 5), "bias": EITHER, "dtype": ["f32", "qasymm8"], "activation": [None, "clamp"]}
@@ -105,7 +109,7 @@ def test_the_explanation_lists_what_it_could_not_try_but_not_what_means_nothing(
     "fails",
     [
         lambda c: c.kernel_h != c.kernel_w,
-        lambda c: c.batch * c.height * c.width * c.channels > 65536,
+        lambda c: c.batch * c.height * c.width * c.channels > 2048,
         lambda c: c.channels % 4 and c.channels > 4,
         lambda c: c.pad_left or c.pad_top,
         lambda c: c.tile * c.step > 32,
@@ -116,6 +120,24 @@ def test_the_explanation_lists_what_it_could_not_try_but_not_what_means_nothing(
 def test_one_fault_is_one_finding(fails):
     executor = Fake(target_of("pool2d", knobs=TILES), fails=fails)
     assert len(findings_of(executor, cases=600, most=3)) == 1
+
+
+def test_mirror_images_are_grouped_whatever_the_fields_are_called():
+    @dataclass(frozen=True)
+    class Blur(kd.Case):
+        down: int = kd.axis(mirror="across")
+        across: int = kd.axis()
+        tall: int = kd.window("down")
+        wide: int = kd.window("across")
+
+        def inputs(self):
+            return {"src": kd.TensorSpec((self.down, self.across))}
+
+        outputs = inputs
+
+    target = target_of(kd.Operator("blur", Blur, kd.cases(Blur), print))
+    (finding,) = findings_of(Fake(target, fails=lambda c: c.tall != c.wide), cases=300, most=3)
+    assert needs(target, finding) == {"wide": 2, "across": 2}
 
 
 def test_a_fault_in_one_knob_does_not_hide_a_fault_in_another():
