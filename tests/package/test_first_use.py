@@ -17,7 +17,7 @@ def test_every_command_has_help(project):
         assert (result.status, "Usage:" in result.output) == (0, True), result.output
 
 
-def test_a_starter_passes_under_pytest(project, quick_device):
+def test_a_starter_passes_under_pytest(project):
     assert project.run("init", "pool2d").status == 0
     result = project.pytest("--kerneldiff-cases=60", "--kerneldiff-seed=1")
     assert (result.status, "4 passed" in result.output) == (0, True), result.output
