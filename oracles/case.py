@@ -61,9 +61,16 @@ class Case:
 _RULES: dict[type[Case], dict[str, FieldRule]] = {}
 
 
+def _rule(field: dataclasses.Field[Any]) -> FieldRule:
+    rule: FieldRule = field.metadata.get("rule", FieldRule(field.default))
+    # `alpha: float = field(1)` is a float, though its default is written as a whole number.
+    if field.type in (float, "float") and type(rule.default) is int and not (rule.choices or rule.role):
+        return dataclasses.replace(rule, default=float(rule.default))
+    return rule
+
+
 def rules_of(case_type: type[Case]) -> dict[str, FieldRule]:
     """Each field's rule, in declaration order."""
     if case_type not in _RULES:
-        fields = dataclasses.fields(case_type)
-        _RULES[case_type] = {f.name: f.metadata.get("rule", FieldRule(f.default)) for f in fields}
+        _RULES[case_type] = {each.name: _rule(each) for each in dataclasses.fields(case_type)}
     return _RULES[case_type]

@@ -92,6 +92,11 @@ def implied_by(values: Iterable[object]) -> dict[str, Scalar]:
 
 
 def _declared(rule: FieldRule) -> Any:
+    for name, function in {"when": rule.when, "within": rule.within}.items():
+        if not (function is None or callable(function)):
+            raise UsageError(f"{name}= must be a function of the case, not {shown(function)}.")
+    if not all(isinstance(name, str | None) for name in (rule.along, rule.mirror)):
+        raise UsageError('Give an axis by its name in quotes, as in window("height").')
     return dataclasses.field(default=rule.default, metadata={"rule": rule})
 
 

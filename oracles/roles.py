@@ -65,7 +65,10 @@ def check_declarations(rules: Mapping[str, FieldRule]) -> None:
     for name, rule in rules.items():
         for other in (rule.along, rule.mirror):
             if other is not None and (other not in axes or other == name):
-                raise UsageError(f"{name} names {other!r} as an axis. Declare another field so, with axis().")
+                others = ", ".join(axis for axis in axes if axis != name) or "none"
+                raise UsageError(
+                    f"{name} refers to {other!r}, which is no other axis. The others are: {others}."
+                )
         if isinstance(rule.block, str):
             counter = rules.get(rule.block)
             if (

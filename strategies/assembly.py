@@ -13,7 +13,7 @@ from typing import Any
 from ..oracles.case import Case, rules_of
 from ..oracles.fields import Fields
 from ..oracles.roles import Roles, Slide
-from .limits import Domain, UsageError
+from .limits import Domain, UsageError, unknown
 
 # Gives a value for a field, from its domain, a least and a greatest value, and a number that must divide it.
 Choose = Callable[[str, Domain, Any, Any, int], Any]
@@ -29,6 +29,8 @@ class View:
     def __getattr__(self, name: str) -> Any:
         if name in rules_of(self.__type):
             return self.__dict__.setdefault(name, self.__get(name))
+        if not hasattr(self.__type, name):
+            raise AttributeError(str(unknown("field", name, rules_of(self.__type))))
         found = inspect.getattr_static(self.__type, name)
         if isinstance(found, property | cached_property):
             function = found.fget if isinstance(found, property) else found.func
@@ -61,7 +63,7 @@ class Assembler:
         tied = {end for name, leader in leaders.items() if name != leader for end in (name, leader)}
         for name, rule in self.rules.items():
             # If it reads only constants, and is false, it is false in every case.
-            with suppress(KeyError):
+            with suppress(KeyError, AttributeError, TypeError):
                 if (
                     rule.when
                     and name not in tied
@@ -103,15 +105,19 @@ class _Assembly:
         if leader in chosen:
             return chosen[leader]
         rule, domain = of.rules[name], of.domains[name]
-        if rule.when and not rule.when(self._view):
-            return chosen.setdefault(leader, domain.floor)
+        try:
+            if rule.when and not rule.when(self._view):
+                return chosen.setdefault(leader, domain.floor)
+            least, most = rule.within(self._view) if rule.within else (None, None)
+        except (AttributeError, TypeError) as error:
+            advice = " within= must give a pair: the least value and the greatest." * bool(rule.within)
+            raise UsageError(f"The declaration of {name} fails: {str(error).rstrip('.')}.{advice}") from error
         low = high = None
         if name in of.slides:
             low, high = self._sliding(name, of.slides[name])
         elif name in of.roles.divides:
             high = min(self._end(axis, -1) for axis in of.roles.divides[name])
         if rule.within:
-            least, most = rule.within(self._view)
             low = least if low is None else low if least is None else max(low, least)
             high = most if high is None else high if most is None else min(high, most)
         block = self.get(rule.block) if isinstance(rule.block, str) else rule.block

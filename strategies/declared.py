@@ -45,6 +45,8 @@ def check_case_type(case_type: object, whose: str) -> None:
         raise UsageError(f"The case type {whose} must be a subclass of kerneldiff.Case.")
     if not dataclasses.fields(case_type):
         raise UsageError(f"The case type {whose} has no fields. Mark it @dataclass(frozen=True).")
+    for name in rules_of(case_type).keys() & vars(Case).keys():
+        raise UsageError(f"The field {name} of the case type {whose} would hide Case.{name}(). Rename it.")
 
 
 def cases(
@@ -65,8 +67,14 @@ def cases(
     check_case_type(case_type, shown(case_type))
     rules, usual = rules_of(case_type), dict(usual or {})
     for name, rule in rules.items():
+        if rule.choices == ():
+            raise UsageError(f"{name} has an empty list of choices.")
         if rule.default is dataclasses.MISSING and not rule.choices:
             raise UsageError(f"cases() needs a default for {name}, which is its simplest value.")
+        if rule.default is not dataclasses.MISSING and (problem := rule.problem(rule.default)):
+            raise UsageError(f"The simplest value of {name} {problem}.")
+    if not all(isinstance(layer, Mapping) for layer in layers):
+        raise UsageError(f"layers= must be a list of dicts of fields, not {shown(layers)}.")
     strategy = Cases(case_type, Habits(usual, tuple(long), tuple(layers)), {})
     for name in (*usual, *long, *(name for layer in layers for name in layer)):
         if name not in rules:

@@ -13,6 +13,7 @@ from .limits import Listed, UsageError
 
 Knobs = Mapping[str, tuple[Any, ...]]
 MOST_VALUES = 1 << 16
+_SUBCLASSES: dict[tuple[type[Case], str], type[Case]] = {}
 
 
 def plain(value: Any) -> Any:
@@ -36,6 +37,8 @@ def _values(name: str, given: object) -> tuple[Any, ...]:
                     f"The knob {name} has the value {shown(value)}. "
                     "A value is a finite number, a string, a bool, None or a tuple of those."
                 )
+    if len(set(values)) < len(set(map(repr, values))):
+        raise UsageError(f"The knob {name} has values that are equal but not the same, such as 1 and True.")
     return Listed(dict.fromkeys(values))
 
 
@@ -51,7 +54,18 @@ def parse_knobs(case_type: type[Case], knobs: object) -> Knobs:
 
 
 def with_knobs(case_type: type[Case], knobs: Knobs) -> type[Case]:
-    """A subclass that has a field for each knob."""
+    """A subclass that has a field for each knob. It is the same class for the same knobs."""
+    key = (case_type, repr({name: tuple(values) for name, values in knobs.items()}))
+    return _SUBCLASSES.get(key) or _SUBCLASSES.setdefault(key, _subclass(case_type, knobs))
+
+
+def _unpickled(case_type: type[Case], knobs: Knobs, fields: dict[str, Any]) -> Case:
+    return with_knobs(case_type, knobs)(**fields)
+
+
+def _subclass(case_type: type[Case], knobs: Knobs) -> type[Case]:
+    def reduce(case: Case) -> tuple[Any, ...]:
+        return _unpickled, (case_type, knobs, case.fields())
 
     def describe(case: Case) -> str:
         own = case_type(**{name: getattr(case, name) for name in rules_of(case_type)}).describe()
@@ -62,7 +76,7 @@ def with_knobs(case_type: type[Case], knobs: Knobs) -> type[Case]:
         case_type.__name__,
         [(n, Any, dataclasses.field(default=r.default, metadata={"rule": r})) for n, r in rules.items()],
         bases=(case_type,),
-        namespace={"describe": describe, "__module__": case_type.__module__},
+        namespace={"describe": describe, "__reduce__": reduce, "__module__": case_type.__module__},
         frozen=case_type.__dataclass_params__.frozen,  # type: ignore[attr-defined]
         kw_only=True,
     )

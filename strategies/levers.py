@@ -143,7 +143,10 @@ class Levers:
             return None
         if len(levers) == 1 and levers[0].literal and type(choices[0].value) is int:
             return range(choices[0].low, choices[0].high + 1)
-        others = [other.fields[name] for _, _, other in self._reach(made, name)]
+        others = []
+        for at, place, other in self._reach(made, name):
+            others.append(other.fields[name])
+            self._hints.setdefault((name, others[-1]), (at, place))
         first = not choices or choices[0].value == choices[0].simplest
         return list(dict.fromkeys([made.fields[name]] * first + others + [made.fields[name]]))
 

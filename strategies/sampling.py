@@ -13,7 +13,7 @@ from hypothesis.strategies import SearchStrategy
 
 from ..oracles.case import Case
 from ..oracles.fields import Fields, shown
-from .choices import draw_batch
+from .choices import Drawing, draw_batch
 from .drawing import drawing
 from .lengths import QuickRandom
 from .limits import UsageError
@@ -39,9 +39,14 @@ class Sampler:
         self.stretches = Stretches(space, habits, self._proposer.plain)
 
     def strategy(self) -> SearchStrategy[Case]:
-        return drawing(
-            self.space.assembler, self.space.problem, lambda s: self.sample(QuickRandom(s)).fields()
-        )
+        return Drawing(lambda data: self._drawing.do_draw(data))
+
+    @cached_property
+    def _drawing(self) -> Drawing[Case]:
+        # An error in the middle of a draw would not come again in Hypothesis's replay, and so would look flaky.
+        self.sample(Random(0))
+        space = self.space
+        return drawing(space.assembler, space.problem, lambda seed: self.sample(QuickRandom(seed)).fields())
 
     def draws(self, seed: int, turn: int, reach: Callable[[], int], *, quick: bool) -> Iterator[Case | None]:
         """A fresh case for each turn from this one on, drawn by Hypothesis. If `quick`, `case` draws them."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..oracles.fields import Fields
 from ..strategies.space import Space
 
-# The most combinations that are tried along one axis, or for one knob.
+# The most combinations that are tried along one axis. A knob gets twice as many.
 MOST_SCANNED = 150
 
 
@@ -71,17 +71,25 @@ def along_axes(space: Space, case: Fields) -> Iterator[Fields | None]:
             yield space.changed(case, dict(zip([*names, slide.length], values, strict=True)))
 
 
-def to_suit(space: Space, case: Fields, knob: str) -> Iterator[Fields | None]:
-    """A knob has been lowered. It may fail there only with other sizes, as a leftover does, or other later knobs."""
-    sizes = [name for name in space.free if name in space.roles.sizes]
-    needed = _raised_sizes(space, case)
+def _following(size: int, old: object, new: object) -> list[int]:
+    """The sizes that stand to a knob's new value as this one does to its old one."""
+    if not (type(old) is int and type(new) is int and old > 0):
+        return []
+    whole, rest = divmod(size, old)
+    return [whole * new + rest, (whole + 1) * new - (old - rest), size + new - old, -(-size * new // old)]
+
+
+def to_suit(space: Space, case: Fields, knob: str, value: object) -> Iterator[Fields | None]:
+    """The case with a lower knob. That may fail only with other sizes, as a leftover does, or other later knobs."""
+    needed, lowered = _raised_sizes(space, case), case | {knob: value}
     later = [name for name in space.free[space.free.index(knob) + 1 :] if name in space.knobs]
-    scans = [(name, space.knobs[name][::-1][:16]) for name in later]
-    for name in (*needed, *(name for name in sizes if name not in needed)):
+    turned = [(name, other) for name in later for other in space.knobs[name][::-1][:16]]
+    changes: list[Fields] = [dict([turn]) for turn in turned]
+    for name, other in [(knob, value), *turned]:
+        changes += [{name: other, n: v} for n in needed for v in _following(case[n], case[name], other)]
+    for name in needed:
         own, values = case[name], space.domain(case, name).values or ()
-        lengths = (*values[: 20 if name in needed else 4], own - 1, own + 1, own // 2, own * 2, own * 2 - 1)
-        scans.append((name, lengths[: None if name in needed else 4]))
-    for name, values in scans:
-        for value in dict.fromkeys(values):
-            if value != case[name]:
-                yield space.changed(case, {name: value})
+        changes += [{name: v} for v in (*values[:20], own - 1, own + 1, own // 2, own * 2, own * 2 - 1)]
+    others = [name for name in space.free if name in space.roles.sizes and name not in needed]
+    changes += [{name: v} for name in others for v in (space.domain(case, name).values or ())[1:4]]
+    return (space.changed(lowered, change) for change in changes[: 2 * MOST_SCANNED])

@@ -89,8 +89,7 @@ class Shrinker:
         for knob in (name for name in self._raised() if name in self._space.knobs):
             values = self._space.knobs[knob]
             for value in values[: min(values.index(self.best.case[knob]), EXHAUSTIVE)]:
-                lowered = forms.to_suit(self._space, self.best.case | {knob: value}, knob)
-                if any(map(self._try, itertools.islice(lowered, forms.MOST_SCANNED))):
+                if any(map(self._try, forms.to_suit(self._space, self.best.case, knob, value))):
                     return
 
     def other_forms(self) -> None:

@@ -75,6 +75,10 @@ def test_fields_that_need_no_build_are_lowered_first():
             {"tile": 4, "step": 2, "width": 7},
         ),
         (lambda c: c.tile * c.step > 32, {"tile": 3, "step": 16}),
+        (
+            lambda c: c.tile > 1 and c.tile**2 * c.step >= 36 and c.channels > c.step and c.channels % c.step,
+            {"tile": 2, "step": 16, "channels": 17},
+        ),
     ],
 )
 def test_knobs_shrink_to_the_lowest_that_show_the_fault(fails, minimal, seed):

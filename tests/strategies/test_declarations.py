@@ -1,5 +1,6 @@
 """A case type's declarations are enough to draw its cases, and a wrong one is named."""
 
+import pickle
 from dataclasses import dataclass, make_dataclass
 from random import Random
 
@@ -95,9 +96,25 @@ def case_type(**fields):
 @pytest.mark.parametrize(
     ("declare", "message"),
     [
-        (lambda: kd.cases(case_type(n=kd.axis(), k=kd.window("m"))), "k names 'm' as an axis"),
-        (lambda: kd.cases(case_type(n=kd.axis(mirror="n"))), "n names 'n' as an axis"),
+        (
+            lambda: kd.cases(case_type(n=kd.axis(), k=kd.window("m"))),
+            "k refers to 'm', which is no other axis.*: n",
+        ),
+        (lambda: kd.cases(case_type(n=kd.axis(mirror="n"))), "n refers to 'n'"),
         (lambda: kd.cases(case_type(n=kd.axis(block="g"))), "The block of n, 'g', is no other field"),
+        (
+            lambda: kd.cases(case_type(n=kd.axis(minimum=9, maximum=3))),
+            "simplest value of n must be at most 3",
+        ),
+        (lambda: kd.cases(case_type(n=kd.axis)), "simplest value of n must be a number"),
+        (lambda: kd.cases(case_type(work=kd.axis())), "would hide Case.work"),
+        (lambda: kd.cases(case_type(n=kd.field(choices=[]))), "empty list of choices"),
+        (lambda: kd.cases(Strip, layers={"time": 3}), "a list of dicts"),
+        (lambda: kd.axis(within=(1, 5)), "must be a function of the case"),
+        (lambda: kd.window(kd.axis()), "by its name in quotes"),
+        (lambda: find(kd.cases(case_type(n=kd.axis(within=lambda c: 3))), bool), "of n fails.*give a pair"),
+        (lambda: find(kd.cases(case_type(n=kd.axis(), m=kd.axis(when=lambda c: c.nn))), bool), "mean 'n'"),
+        (lambda: target_of("conv2d", knobs={"tile": [0, 1, True]}), "equal but not the same"),
         (lambda: kd.axis(block=0), "block must be a positive integer"),
         (lambda: kd.cases(case_type(n=kd.axis(), a=kd.window("n"), b=kd.window("n"))), "too many fields"),
         (lambda: kd.cases(case_type(n=kd.field())), "needs a default for n"),
@@ -124,6 +141,21 @@ def test_fields_that_bound_each_other_are_named():
     circle = case_type(a=kd.axis(within=lambda c: (1, c.b)), b=kd.axis(within=lambda c: (c.a, None)))
     with pytest.raises(kd.UsageError, match="in a circle"):
         find(kd.cases(circle), bool)
+
+
+def test_a_float_with_a_whole_default_takes_fractions():
+    @dataclass(frozen=True)
+    class Scaled(Strip):
+        alpha: float = kd.field(1, minimum=0, maximum=2)
+
+    assert any(
+        case.alpha % 1 for case in sample(space_of(kd.Operator("s", Scaled, kd.cases(Scaled), print)), 50)
+    )
+
+
+def test_a_case_with_knobs_can_be_pickled():
+    case = find(target_of("conv2d", knobs={"tile": [1, 2]}).cases, lambda case: case.tile > 1)
+    assert pickle.loads(pickle.dumps(case)) == case
 
 
 def test_a_field_named_knobs_keeps_its_keyword():
