@@ -101,7 +101,7 @@ class Levers:
             return {place: made for place in _glances(choice) if (made := self._pulled(tape, at, place))}
         starts = (choice.simplest, own)
         near = {start + step for start in starts for step in range(-NEAR, NEAR + 1)}
-        distances = [base << shift for shift in range(4, (high - low).bit_length()) for base in (3, 4)]
+        distances = [48, 96, *(1 << shift for shift in range(6, (high - low).bit_length()))]
         rungs = {start + side * far for start in starts for far in distances for side in (1, -1)}
         pulls = {}
         for start in sorted({low, high, *near, *rungs}):

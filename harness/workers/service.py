@@ -51,7 +51,9 @@ class Service:
     def prepare(self, env: Mapping[str, str], path: list[str], folder: str, whole: bool) -> None:
         """`env` is the `whole` environment, or else it adds to the inherited one."""
         if whole:
-            os.environ.clear()
+            # pyopencl sets this as it is imported, and the loader in its older wheels crashes without it.
+            for name in os.environ.keys() - {"PYOPENCL_HOME"}:
+                del os.environ[name]
         os.environ.update(env)
         os.chdir(folder)
         sys.path[:] = path
