@@ -113,13 +113,18 @@ class Domain:
         return values.index(value) if value in values else len(values)
 
     def rank(self, value: Any) -> float:
-        """How far from simplest the value is. Where the values are not listed, the shorter to write is simpler."""
+        """How far from simplest the value is. Of unlisted numbers, those with fewer binary places are simpler."""
         if self.ordered and type(value) is int:
             return abs(value - self.floor)  # type: ignore[no-any-return]
         if not self.ordered and self.values is not None and value in self:
             return self.place(value)
-        size = math.atan(abs(value)) / 2 if isinstance(value, int | float) else 0.0
-        return 0.0 if value == self.floor else len(self.values or ()) + len(repr(value)) + size
+        if value == self.floor:
+            return 0
+        if isinstance(value, int | float) and math.isfinite(value):
+            size = value.as_integer_ratio()[1].bit_length() + math.atan(abs(value)) / 2
+        else:
+            size = len(repr(value))
+        return len(self.values or ()) + size
 
 
 def _open_domain(rule: FieldRule) -> Domain:

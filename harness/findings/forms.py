@@ -62,13 +62,18 @@ def along_axes(space: Space, case: Fields) -> Iterator[Fields | None]:
     """A smaller window, stride or pad often fails only with a length to suit it."""
     for slide in space.roles.slides:
         names, own = [n for n in _raised_sizes(space, case) if n in slide.names[1:]], case[slide.length]
-        options = [
-            sorted(v for v in {*(space.domain(case, n).values or ())[:3], case[n]} if v <= case[n])
+        if not names:
+            continue
+        options = {
+            n: sorted(v for v in {*(space.domain(case, n).values or ())[:3], case[n]} if v <= case[n])
             for n in names
-        ]
-        lengths = sorted({*range(1, 9), *range(max(own - 3, 1), own + 3)})
-        for values in itertools.islice(itertools.product(*options, lengths), MOST_SCANNED * bool(names)):
-            yield space.changed(case, dict(zip([*names, slide.length], values, strict=True)))
+        }
+        # A window can overhang by its padding as well as by its stride.
+        if slide.after in space.free and slide.after not in names and slide.stride in names:
+            options[slide.after] = [case[slide.after], case[slide.after] + 1]
+        options[slide.length] = sorted({*range(1, 9), *range(max(own - 3, 1), own + 3)})
+        grid = itertools.islice(itertools.product(*options.values()), MOST_SCANNED)
+        yield from (space.changed(case, dict(zip(options, values, strict=True))) for values in grid)
 
 
 def _following(size: int, old: object, new: object) -> list[int]:

@@ -134,7 +134,7 @@ def where_wrong(wrong: Array, spec: TensorSpec) -> str:
             which = (
                 " (the last)" if hit == list(range(hit[0], length)) else " (the first)" * (hit[-1] < len(hit))
             )
-            parts.append(f"{name} {format_ranges(hit)} of 0-{length - 1}{which}")
+            parts.append(f"{name}{':' * name[-1].isdigit()} {format_ranges(hit)} of 0-{length - 1}{which}")
     if "H" in spec.axes and "W" in spec.axes and len(spec.axes) == wrong.ndim:
         inner = wrong[tuple(slice(1, -1) if letter in "HW" else slice(None) for letter in spec.axes)]
         if inner.size and not inner.any():

@@ -6,6 +6,8 @@ import pytest
 from fakes import Fake, findings_of, minimum, needs, target_of
 
 import kerneldiff as kd
+from kerneldiff.findings.shrinker import Shrinker
+from kerneldiff.model.trial import Trial
 
 EITHER = [False, True]
 CONV = {"groups": range(1, 5), "bias": EITHER, "dtype": ["f32", "qasymm8"], "activation": [None, "clamp"]}
@@ -33,6 +35,17 @@ TILES = {"tile": range(1, 9), "step": [1, 2, 4, 8, 16]}
 )
 def test_a_fault_shrinks_to_its_minimum(fails, minimal, seed):
     assert minimum(target_of("conv2d", **CONV), fails, seed=seed) == minimal
+
+
+def test_an_overhang_by_the_stride_becomes_one_by_padding():
+    def overhangs(c):
+        return (c.out_w - 1) * c.stride_w + c.kernel_w - c.pad_left > c.width and c.kernel_w == 2
+
+    space = target_of("pool2d", ceil_mode=EITHER).space
+    start = Trial(space.parse({"ceil_mode": True, "kernel_w": 2, "stride_w": 2, "width": 3}))
+    shrinker = Shrinker(space, ["integers"], start, lambda t, **_: overhangs(space.case_type(**t.case)) and t)
+    assert shrinker.shrink()
+    assert shrinker.best.case == space.parse({"kernel_w": 2, "pad_right": 1})
 
 
 def test_lowering_any_one_field_makes_the_failure_vanish():
