@@ -16,7 +16,8 @@ test: .venv/dev.installed
 oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/pytest -q -n 2 tests/package/test_first_use.py tests/campaign/test_cluster.py::test_campaign_outlives_a_worker \
 		tests/plugin/test_pytest_plugin.py::test_xdist_workers_share_a_seed_and_a_regression_file_and_pass_options_on \
-		tests/cli/test_replay.py::test_regression_fails_until_the_kernel_is_fixed_in_a_moved_project
+		tests/cli/test_replay.py::test_regression_fails_until_the_kernel_is_fixed_in_a_moved_project \
+		tests/findings/test_own_strategies.py tests/strategies/test_declarations.py
 
 # mypy and import-linter cannot follow the map from folders to packages, so they check an installed copy.
 lint: .venv/dev.installed

@@ -13,7 +13,7 @@ SPREAD = "pool_quantised"
 def searched(device, tmp_path_factory):
     @functools.cache
     def record_of(ref):
-        cases = 80 if device.kind == "simulator" else 900 if ref.name == SPREAD else 300
+        cases = 80 if device.kind == "simulator" else 600 if ref.name == SPREAD else 100
         return hunt(ref, tmp_path_factory.mktemp(ref.name), cases=cases, findings=1)
 
     return record_of

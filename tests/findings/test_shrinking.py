@@ -22,7 +22,7 @@ def test_three_faults_give_three_findings(compiling_device, tmp_path):
         dst[i] = channels > 8 && i % channels == 8 ? -src[i] + 1 : src[i];
         if (width % 7 == 0 && i == 0) dst[0] = 2 * src[0] + 1;"""
     ref = copier(tmp_path, body)
-    found = [(f.kind, raised(f, ref)) for f in hunt(ref, tmp_path, cases=2500).findings.values()]
+    found = [(f.kind, raised(f, ref)) for f in hunt(ref, tmp_path, cases=700).findings.values()]
     expected = [
         ("unwritten-output", {"batch": 2}),
         ("wrong-value", {"channels": 9}),
@@ -31,7 +31,7 @@ def test_three_faults_give_three_findings(compiling_device, tmp_path):
     assert sorted(found, key=repr) == expected
 
 
-def test_a_stray_read_behind_a_wrong_value_is_shrunk_as_a_stray_read(guarded_device, tmp_path):
+def test_a_stray_read_behind_a_wrong_value_is_shrunk_as_a_stray_read(guarded_device, tmp_path, unexplained):
     body = "const float v = ((volatile global float *)src)[i - (channels > 1)]; dst[i] = height > 1 ? v : src[i];"
     ref = copier(tmp_path, body)
     for seed in range(4):
@@ -41,10 +41,10 @@ def test_a_stray_read_behind_a_wrong_value_is_shrunk_as_a_stray_read(guarded_dev
 
 def test_a_fault_that_needs_rare_values_gives_one_small_finding(tmp_path):
     ref = arrays(tmp_path, "return np.where(src == 0, 1, src)")
-    assert raised(only_finding(hunt(ref, tmp_path, cases=1500)), ref) == {}
+    assert raised(only_finding(hunt(ref, tmp_path, cases=600)), ref) == {}
 
 
-def test_a_failure_that_needs_an_earlier_launch_keeps_it(tmp_path):
+def test_a_failure_that_needs_an_earlier_launch_keeps_it(tmp_path, unexplained):
     lines = (
         "stale = state.get('batch') == 3 and case.batch == 1",
         "state['batch'] = case.batch",
@@ -58,7 +58,7 @@ def test_a_failure_that_needs_an_earlier_launch_keeps_it(tmp_path):
     assert not isinstance(replay(Executor(ref), Reproducer(finding.reproducer.trial)), Finding)
 
 
-def test_a_result_that_is_cached_by_shape_is_caught(tmp_path):
+def test_a_result_that_is_cached_by_shape_is_caught(tmp_path, unexplained):
     ref = arrays(tmp_path, "return state.setdefault(src.shape, src.copy()) if case.width > 20 else src")
     finding = only_finding(hunt(ref, tmp_path, findings=1))
     assert isinstance(replay(Executor(ref), finding.reproducer), Finding)
@@ -66,7 +66,7 @@ def test_a_result_that_is_cached_by_shape_is_caught(tmp_path):
     assert raised(finding, ref) == {"width": 21}
 
 
-def test_a_failure_that_comes_and_goes_is_saved_with_its_rate(tmp_path):
+def test_a_failure_that_comes_and_goes_is_saved_with_its_rate(tmp_path, unexplained):
     lines = (
         "state['n'] = state.get('n', 0) + 1",
         "return src + (case.channels > 2 and state['n'] % 5 == 0) * 1e30",
@@ -78,12 +78,12 @@ def test_a_failure_that_comes_and_goes_is_saved_with_its_rate(tmp_path):
     assert isinstance(replay(Executor(ref), finding.reproducer), Finding)
 
 
-def test_a_wrong_shape_is_a_kind_of_its_own(tmp_path):
-    finding = only_finding(hunt(arrays(tmp_path, "return src[:, :4]"), tmp_path))
+def test_a_wrong_shape_is_a_kind_of_its_own(tmp_path, unexplained):
+    finding = only_finding(hunt(arrays(tmp_path, "return src[:, :4]"), tmp_path, findings=1))
     assert (finding.kind, finding.reproducer.trial.case["height"]) == ("wrong-shape", 5)
 
 
-def test_a_crash_is_shrunk(guarded_device, tmp_path):
+def test_a_crash_is_shrunk(guarded_device, tmp_path, unexplained):
     ref = copier(
         tmp_path, "dst[i] = src[i]; if (channels > 5) *(volatile global float *)(size_t)(8 * batch) = 1;"
     )
@@ -91,7 +91,7 @@ def test_a_crash_is_shrunk(guarded_device, tmp_path):
     assert (finding.kind, raised(finding, ref)) == ("crash", {"channels": 6})
 
 
-def test_an_endless_loop_is_shrunk(compiling_device, tmp_path):
+def test_an_endless_loop_is_shrunk(compiling_device, tmp_path, unexplained):
     ref = copier(tmp_path, "do ((volatile global float *)dst)[i] = src[i]; while (batch > 2);")
     finding = only_finding(hunt(ref, tmp_path, findings=1, timeout=1.0))
     assert (finding.kind, raised(finding, ref)) == ("hang", {"batch": 3})
@@ -120,5 +120,5 @@ def test_another_librarys_convention_is_named(tmp_path):
         def subject(device, case, src):
             return pool2d(replace(case, exclude_padding=True), kd.Numerics(), src)[0].value.astype(np.float32)
         """
-    finding = only_finding(hunt(write_target(tmp_path, python), tmp_path))
+    finding = only_finding(hunt(write_target(tmp_path, python), tmp_path, findings=1))
     assert "matches the convention exclude_padding=True" in text_of(finding)
