@@ -1,4 +1,4 @@
-"""Debian's CLBlast 1.5.3 has two faults in Col2im. The harness must find both."""
+"""Debian's CLBlast 1.5.3 has two faults in Col2im. The harness must find both, and nothing else."""
 
 import ctypes.util
 import os
@@ -26,8 +26,8 @@ def target(name):
     return TargetRef(str(FOLDER / "targets.py"), name)
 
 
-def test_col2im_shows_both_faults(tmp_path, guarded_device):
-    record = hunt(target("col2im"), tmp_path, cases=400, findings=2)
+def test_col2im_shows_both_faults_and_nothing_else(tmp_path, guarded_device):
+    record = hunt(target("col2im"), tmp_path, cases=250)
     assert sorted(
         (f.kind, sorted(raised(f, target("col2im")).items())) for f in record.findings.values()
     ) == [
