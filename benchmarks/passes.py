@@ -38,6 +38,7 @@ FAULTS: dict[str, Fault] = {
     "swapped axes": lambda c, style: c.kernel_h != c.kernel_w,
     "either axis": lambda c, style: c.height > 4 or c.width > 4,
     "padded length": lambda c, style: c.pad_left + c.width + c.pad_right == 12,
+    "deep sum": lambda c, style: c.depth > 4096,
     "output width": lambda c, style: c.out_w > 4,
     "strided output": lambda c, style: c.stride_h > 1 and c.out_h == 3,
     "unread columns": lambda c, style: (c.width + c.pad_left + c.pad_right - c.kernel_w) % c.stride_w == 1,

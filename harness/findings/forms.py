@@ -8,6 +8,8 @@ from ..strategies.space import Space
 
 # The most combinations that are tried along one axis. A knob gets twice as many.
 MOST_SCANNED = 150
+# Below this many elements, a case is no sign of an index that overflows.
+LARGE_PRODUCT = 128
 
 
 def raised(space: Space, case: Fields) -> list[str]:
@@ -48,6 +50,24 @@ def exchanged(space: Space, case: Fields) -> Iterator[Fields | None]:
                 scaled = (case[other] * own // low, -(-case[other] * low // own)) if low > 0 else ()
                 for value in dict.fromkeys((*scaled, case[other] + own - low, case[other] - own + low)):
                     yield space.changed(case, {name: low, other: value})
+
+
+def gathered(space: Space, case: Fields) -> Iterator[Fields]:
+    """A fault that needs a large product may not care how it is made up. One factor moves into a later size."""
+    roles, elements = space.roles, space.case_type(**case).elements()
+    factors = [name for name in space.free if name in (*roles.windows, *roles.axes)]
+    for name, other in itertools.combinations(factors, 2) if elements >= LARGE_PRODUCT else ():
+        if case[name] > 1:
+            # A window's axis need be no longer than the new window.
+            lengths = {roles.partners[n]: 1 for n in (name, other) if n in roles.windows}
+            changes = {name: 1, other: case[name] * case[other]}
+            fields = space.near(case, lengths | changes)
+            if (
+                fields
+                and changes.items() <= fields.items()
+                and space.case_type(**fields).elements() <= elements
+            ):
+                yield fields
 
 
 def together(space: Space, case: Fields) -> Iterator[Fields | None]:

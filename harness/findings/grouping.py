@@ -18,12 +18,9 @@ from ..oracles.fields import Fields
 from ..strategies.space import Space
 from ..targets.target import Target
 from .explanation import raised_fields
-from .forms import raised, traded
+from .forms import LARGE_PRODUCT, raised, traded
 from .predicate import OutOfTime, Predicate
 from .survey import neighbours, writes_astray
-
-# Below this many elements, two cases of about the same size are no sign of an index that overflows.
-OVERFLOW_ELEMENTS = 128
 
 
 def duplicate_of(
@@ -201,7 +198,7 @@ def _same_overflow(target: Target, trial: Trial, finding: Known, predicate: Pred
     """If the case halfway between the two fails too, a product of fields is to blame. Gives its size."""
     space, theirs = target.space, finding.trial.case
     sizes = [target.operator.case_type(**case).elements() for case in (trial.case, theirs)]
-    if min(sizes) < OVERFLOW_ELEMENTS or max(sizes) > 8 * min(sizes):
+    if min(sizes) < LARGE_PRODUCT or max(sizes) > 8 * min(sizes):
         return 0
     between: Fields = {
         n: math.ceil(math.sqrt(abs(trial.case[n] * theirs[n])) * 1.1) for n in space.roles.sizes

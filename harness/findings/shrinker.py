@@ -101,7 +101,9 @@ class Shrinker:
     def fields_together(self) -> None:
         """Leave a local minimum, so that one fault tends to end at one case."""
         space, case = self._space, self.best.case
-        self._first([*forms.together(space, case), *forms.along_axes(space, case)])
+        self._first(
+            [*forms.together(space, case), *forms.along_axes(space, case), *forms.gathered(space, case)]
+        )
 
     def scattered_sizes(self) -> None:
         """Bisection misses a failure at scattered sizes."""
