@@ -264,11 +264,13 @@ class Kernel:
             )
 
     def _set(self, arguments: tuple[Any, ...]) -> None:
-        device, set_arg = self._device, self._kernel.set_arg
+        # pyopencl's own launches use the second for bytes. The first takes a hundred times as long over them.
+        device, set_arg, set_bytes = self._device, self._kernel.set_arg, self._kernel._set_arg_buf  # type: ignore[attr-defined]
         for index, convert in enumerate(self._parameters.converters(arguments, self._ask)):
             argument = arguments[index]
             try:
-                set_arg(index, convert(device._current(argument) if type(argument) is Tensor else argument))
+                value = convert(device._current(argument) if type(argument) is Tensor else argument)
+                (set_bytes if type(value) is bytes else set_arg)(index, value)
             except (OverflowError, ValueError) as error:
                 raise type(error)(self._parameters.refusal(index, argument, str(error))) from None
             except cl.Error as error:
