@@ -38,6 +38,15 @@ def traded(space: Space, case: Fields) -> Iterator[Fields]:
             yield result
 
 
+def turned(space: Space, case: Fields) -> Iterator[Fields]:
+    """The mirror images, and the case with the windows of its mirrored axes exchanged but not their lengths."""
+    yield from space.images(case)
+    pairs = [pair for pair in space.roles.mirror if pair[0] not in space.roles.axes]
+    changes = {a: case[b] for pair in pairs for a, b in (pair, pair[::-1]) if case[a] != case[b]}
+    if changes and (fields := space.changed(case, changes)):
+        yield fields
+
+
 def exchanged(space: Space, case: Fields) -> Iterator[Fields | None]:
     """Where a predicate forbids lowering one size, another makes up for it: by the same ratio or difference."""
     sizes = [name for name in space.free if name in space.roles.sizes] if space.where else []

@@ -72,6 +72,7 @@ class Shrinker:
                     attempt()
                     if start != self.best.case:
                         break
+            self._on_the_other_axis()
         except OutOfTime:
             return False
         return True
@@ -95,7 +96,7 @@ class Shrinker:
     def other_forms(self) -> None:
         """These are the same case in another form, so they may lead into a known finding."""
         space, case = self._space, self.best.case
-        others = [*forms.traded(space, case), *space.images(case), *forms.exchanged(space, case)]
+        others = [*forms.traded(space, case), *forms.turned(space, case), *forms.exchanged(space, case)]
         self._first(others, anywhere=True)
 
     def fields_together(self) -> None:
@@ -145,6 +146,21 @@ class Shrinker:
             choices.shrink(self._space.shrinkable(start), fails)
         if late:
             raise OutOfTime
+
+    def _on_the_other_axis(self) -> None:
+        """A kernel that takes rows for columns fails either way round, and one way may need fewer elements."""
+        space, least = self._space, self.best
+        if sum(least.case[name] > 1 for name in space.roles.plane) < 2:
+            return
+        try:
+            for fields in forms.turned(space, least.case):
+                self._builds, self.best = POLISH_BUILDS, least
+                if not self._covered(other := least.but(case=fields)) and self._take(other):
+                    for name in (name for name in space.roles.plane if name in space.free):
+                        self._lower(name)
+                    least = min(least, self.best, key=lambda trial: space.case_type(**trial.case).elements())
+        finally:
+            self.best = least
 
     def _raised(self) -> list[str]:
         return forms.raised(self._space, self.best.case)

@@ -30,6 +30,8 @@ TILES = {"tile": range(1, 9), "step": [1, 2, 4, 8, 16]}
         (lambda c: c.stride_h > 1 and c.out_h == 3, {"stride_h": 2, "height": 5}),
         (lambda c: c.depth > 4096, {"channels": 4097}),
         (lambda c: c.kernel_h * c.kernel_w > 255, {"kernel_w": 256, "width": 256}),
+        (lambda c: c.kernel_h != c.kernel_w and c.height > 1, {"kernel_h": 2, "height": 2}),
+        (lambda c: c.stride_h != c.stride_w and c.out_h > 1, {"stride_w": 2, "height": 2}),
         (lambda c: c.multiplier == 5, {"out_channels": 5}),
         (lambda c: c.dst_zero_point > 100, {"dtype": "qasymm8", "dst_zero_point": 101}),
         (lambda c: c.activation_max > 6, {"activation": "clamp", "activation_max": 7.0}),
