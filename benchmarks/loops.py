@@ -106,7 +106,7 @@ def _tiled(seconds: float) -> dict[str, float]:
     def test(proposal: dict[str, Any]) -> bool:
         device.kernels.clear()
         fields = target.space.valid(proposal)
-        assert fields and device.passes(target.operator.case_type(**fields), RNG)
+        assert fields and device.passes(target.operator.case_type(**fields), RNG), fields or proposal
         return True
 
     return _rate(baselines.plain_strategy(target.space), test, seconds)

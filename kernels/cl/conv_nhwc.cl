@@ -62,7 +62,7 @@ kernel void conv_nhwc_tiled(TENSOR(const STORED, src), TENSOR(const WEIGHT, weig
     }
 
     for (int i = 0; i < min(M0, pixels_left); ++i) {
-        RESULT results[N0];
+        RESULT results[N0] = {0};  // without this, PoCL 3.1 mixes up the lanes on AVX-512
         for (int j = 0; j < min(N0, kernels_left); ++j)
             results[j] = FINISH(tile[i][j], first + j);
         STORE_BLOCK(N0, results, kernels_left, AT(dst, n, oy[i], ox[i], first))
