@@ -104,7 +104,9 @@ def _form(got: np.ndarray, expected: np.ndarray, peak: float) -> str | None:
     with np.errstate(all="ignore"):
         for name, values, base in (("all", got, 0), ("off by", error, 0), ("times", error / expected, 1)):
             middle = float(np.median(values))
-            if math.isfinite(middle) and (np.abs(values - middle) <= TOLERANCE * abs(middle)).all():
+            # Values that are merely far too small all have a factor near zero, but not the same one.
+            spread = TOLERANCE * min(abs(middle), abs(middle + base))
+            if math.isfinite(middle) and (np.abs(values - middle) <= spread).all():
                 return f"{name}: {middle + base:.2g}"
     return IRREGULAR
 

@@ -155,6 +155,11 @@ def test_a_form_with_two_numbers_takes_any_and_a_few_elements_prove_nothing():
     assert not wrong(lambda x: x * x).misses(seen([(0.0, 0.5)]))
 
 
+def test_values_that_are_merely_far_too_small_have_no_factor():
+    assert wrong(lambda x: (x * 7919 % 1) / 5000).forms == ["irregular"]
+    assert wrong(lambda x: x / 5000).forms == ["times: 0.0002"]
+
+
 def test_a_rounding_fault_does_not_explain_a_gross_one():
     assert wrong(lambda x: x + x * x / 1000).misses(wrong(lambda x: x * x)) == ["errors are large"]
 
