@@ -19,7 +19,7 @@ from .lengths import QuickRandom
 from .limits import UsageError
 from .proposals import Habits, Proposer
 from .space import REJECTED, TOO_LARGE, Space
-from .stretches import LAYER_WORK, Stretch, Stretches
+from .stretches import LAYER_WORK, STRETCHED_WORK, Stretch, Stretches
 from .where import Filter
 
 # Work is counted as no more than this, which a float can hold.
@@ -44,9 +44,16 @@ class Sampler:
     @cached_property
     def _drawing(self) -> Drawing[Case]:
         # An error in the middle of a draw would not come again in Hypothesis's replay, and so would look flaky.
-        self.sample(Random(0))
-        space = self.space
-        return drawing(space.assembler, space.problem, lambda seed: self.sample(QuickRandom(seed)).fields())
+        # Hypothesis also makes up cases, and copies choices from field to field. Those may be far too large.
+        most = max(self.sample(Random(0)).work(), STRETCHED_WORK) * 4
+
+        def propose(seed: int) -> Fields:
+            nonlocal most
+            case = self.sample(QuickRandom(seed))
+            most = max(most, case.work())
+            return case.fields()
+
+        return drawing(self.space.assembler, lambda c: self.space.problem(c) or c.work() > most, propose)
 
     def draws(self, seed: int, turn: int, reach: Callable[[], int], *, quick: bool) -> Iterator[Case | None]:
         """A fresh case for each turn from this one on, drawn by Hypothesis. If `quick`, `case` draws them."""
@@ -63,19 +70,19 @@ class Sampler:
             count = min(2 * count, LONGEST_RUN) if reach() == most else FIRST_RUN
 
     def _run(self, seed: int, count: int, turn: int, reach: int) -> list[Case]:
-        """One run of Hypothesis. It mixes in the simplest case again and again, which is worth no turn."""
+        """One run of Hypothesis. It mixes in cases of its own, which keep to no turn and to no reach."""
         cases: list[Case] = []
-        proposed = False
+        proposed: Case | None = None
 
         def propose(seed: int) -> Fields:
             nonlocal proposed
-            proposed = True
-            return self.sample(QuickRandom(seed), turn + len(cases), reach).fields()
+            proposed = self.sample(QuickRandom(seed), turn + len(cases), reach)
+            return proposed.fields()
 
         def keep(case: Case) -> Case:
             nonlocal proposed
-            cases.extend([case] * proposed)
-            proposed = False
+            cases.extend([case] * (case == proposed))
+            proposed = None
             return case
 
         drawn = draw_batch(

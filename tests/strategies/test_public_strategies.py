@@ -1,8 +1,10 @@
 """The public strategies in ordinary Hypothesis tests."""
 
+from itertools import islice
 from random import Random
 
 import pytest
+from drawn_cases import space_of
 from hypothesis import Phase, find, given, seed, settings
 
 from kerneldiff.oracles import (
@@ -104,6 +106,13 @@ def test_sizes_shrink_and_pass_16_bits():
     assert smallest(sizes(), lambda size: size > 4) == 5
     assert smallest(sizes(minimum=7), lambda size: True) == 7
     assert smallest(sizes(), lambda size: size > 65535) == 65536
+
+
+def test_what_hypothesis_draws_for_a_search_keeps_to_the_devices_reach():
+    draws = space_of("conv2d").sampler.draws(1, 0, lambda: 1 << 16, quick=False)
+    cases = list(islice(draws, 400))
+    assert max(case.work() for case in cases) <= 1 << 16
+    assert len(set(cases)) > 380
 
 
 def test_a_batch_depends_only_on_its_seed():
