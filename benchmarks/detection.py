@@ -14,6 +14,9 @@ from typing import Any
 import click
 import mutants
 import planted
+from compiled import faults as compiled_faults
+from compiled import true_build
+from compiled import unseen as compiled_unseen
 from narrow import PLACES, first, fourth, second, third, unseen
 from subjects import Subject
 
@@ -21,14 +24,17 @@ import kerneldiff as kd
 from kerneldiff.targets.loading import TargetRef
 
 HERE = Path(__file__).parent
-SEARCHES = {"kerneldiff": [], "unguided": ["--no-guidance"]}
+SEARCHES = {"kerneldiff": [], "unguided": ["--no-guidance"], "unlifted": ["--no-lifting"]}
 TESTERS = (*SEARCHES, "fixed", "hypothesis")
 SECONDS = {"reported": 20, "further": 20, "mutants": 5, "narrow": 60, "unseen": 60}
-# `unseen` runs only when it is named, so that nobody tunes to it by accident.
-USUAL_SETS = ("reported", "further", "mutants", "narrow")
+SECONDS |= dict.fromkeys(("compiled-mutants", "compiled-faults", "compiled-unseen", "true-build"), 60)
+# An unseen set runs only when it is named, so that nobody tunes to it by accident.
+USUAL_SETS = tuple(name for name in SECONDS if not name.endswith("unseen"))
 QUICK_MUTANTS = 30
 # A baseline that has not ended this long after its time has met a hang, which counts as finding it.
 GRACE_SECONDS = 20
+# A shorter time to find counts as this in a ratio, so that none divides by zero.
+SHORTEST_SECONDS = 0.01
 
 Result = dict[str, Any]
 
@@ -80,9 +86,9 @@ def measure(subject: Subject, seconds: float, seed: int, testers: list[str]) -> 
             env = os.environ | {"KERNELDIFF_CACHE": name, "HYPOTHESIS_STORAGE_DIRECTORY": name}
             if tester in SEARCHES:
                 options = [*SEARCHES[tester], "--for", f"{seconds}s", "--seed", str(seed)]
-                options += ["--max-findings", "1"] if subject.chosen else []
+                options += ["--max-findings", "1"] if subject.folder and subject.edits else []
                 result[tester] = _search(ref, options, Path(name), env)
-                result["builds"] = result[tester].pop("builds")
+                result["builds"] = result[tester].pop("builds") or subject.breaks_build
             else:
                 env |= {"POCL_CACHE_DIR": f"{name}/pocl", "PYOPENCL_NO_CACHE": "1"}
                 result[tester] = _baseline(tester, ref, seconds, seed, env)
@@ -102,6 +108,23 @@ def _describe_finds(found: list[Result], seconds: float) -> None:
     )
 
 
+def _compare_lifting(results: list[Result], seconds: float) -> None:
+    lifted, unlifted = (
+        [max(r[tester]["after_s"], SHORTEST_SECONDS) if r[tester]["found"] else seconds for r in results]
+        for tester in ("kerneldiff", "unlifted")
+    )
+    ratio = statistics.median(without / with_ for without, with_ in zip(unlifted, lifted, strict=True))
+    click.echo(f"  time to find, a miss counted as {seconds:g} s:")
+    click.echo(f"    median of unlifted / kerneldiff: {ratio:.2f}x")
+    click.echo(
+        f"    medians: kerneldiff {statistics.median(lifted):.1f} s, unlifted {statistics.median(unlifted):.1f} s"
+    )
+    lost = [r["name"] for r in results if r["unlifted"]["found"] and not r["kerneldiff"]["found"]]
+    click.echo(f"  found only by unlifted: {len(lost)}")
+    for name in lost:
+        click.echo(f"    {name}")
+
+
 def summarise(title: str, results: list[Result], seconds: float, testers: list[str]) -> None:
     equivalent = json.loads((HERE / "equivalent_mutants.json").read_text())
     built = [result for result in results if result["builds"]]
@@ -117,6 +140,8 @@ def summarise(title: str, results: list[Result], seconds: float, testers: list[s
                 click.echo(f"    path chosen in {place}: {sum(there)} of {len(there)}")
         if found and tester in SEARCHES:
             _describe_finds(found, seconds)
+    if counted and {"kerneldiff", "unlifted"} <= set(testers):
+        _compare_lifting(counted, seconds)
     for result in built:
         if (hit := result[testers[0]]["found"]) == (result["name"] in equivalent):
             click.echo(f"  {'FOUND, YET LISTED AS EQUIVALENT' if hit else 'survived'}: {result['name']}")
@@ -134,19 +159,17 @@ def count_alarms(title: str, results: list[Result], testers: list[str]) -> int:
     return total
 
 
-def _failures(subject: Subject, cases: tuple[dict[str, Any], ...]) -> list[bool]:
-    """A new copy gets a new worker, which keeps its state from case to case."""
-    failures = []
+def _failures(subject: Subject, cases: tuple[dict[str, Any], ...]) -> list[str | None]:
+    """How each case fails, if it does. A new copy gets a new worker, which keeps its state from case to case."""
+    failures: list[str | None] = []
     with tempfile.TemporaryDirectory() as name:
         ref = subject.plant(Path(name))
         for case in cases:
             try:
                 kd.check_case(f"{ref.source}::{ref.name}", case, oclgrind=False)
-                failures.append(False)
+                failures.append(None)
             except kd.KernelFailure as failure:
-                if "build-error" in str(failure):
-                    raise
-                failures.append(True)
+                failures.append("fails to build" if "build-error" in str(failure) else "fails")
     return failures
 
 
@@ -154,9 +177,9 @@ def check_witness(subject: Subject) -> bool:
     fails = _failures(subject, subject.witness)[-1]
     passes = not any(_failures(subject.unedited(), subject.witness))
     click.echo(
-        f"{subject.name}: {'fails' if fails else 'PASSES'} with the fault, {'passes' if passes else 'FAILS'} without"
+        f"{subject.name}: {fails or 'PASSES'} with the fault, {'passes' if passes else 'FAILS'} without"
     )
-    return fails and passes
+    return bool(fails) and passes
 
 
 def _testers(context: click.Context, parameter: click.Parameter, text: str) -> list[str]:
@@ -200,6 +223,10 @@ def main(
     every |= {
         "narrow": [*first.FAULTS, *second.FAULTS, *third.FAULTS, *fourth.FAULTS],
         "unseen": unseen.FAULTS,
+        "compiled-mutants": mutants.compiled_sample(),
+        "compiled-faults": compiled_faults.FAULTS,
+        "compiled-unseen": compiled_unseen.FAULTS,
+        "true-build": true_build.FAULTS,
     }
     subjects = {
         name: [s for s in every[name] if not only or any(text in s.name for text in only)]

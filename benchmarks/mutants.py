@@ -1,10 +1,11 @@
-"""Mechanical mutants of the bundled kernels: one small change to one line each."""
+"""Mechanical mutants of the bundled kernels and of those in `compiled`: one small change to one line each."""
 
 import random
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import compiled
 from subjects import Subject
 
 from kerneldiff import kernels
@@ -32,7 +33,19 @@ AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")
     ("ky", "kx"),
     ("oy", "ox"),
 ]
-RULES = {
+# The same axes, as the kernels in `compiled` spell them.
+COMPILED_AXES = [(f"{name}_HEIGHT", f"{name}_WIDTH") for name in ("SRC", "DST", "WEI", "POOL")]
+COMPILED_AXES += [(f"{name}_Y", f"{name}_X") for name in ("STRIDE", "DILATION")]
+COMPILED_AXES += [("PAD_TOP", "PAD_LEFT"), ("PAD_BOTTOM", "PAD_RIGHT"), ("ky", "kx"), ("oy", "ox")]
+
+Rules = dict[str, list[tuple[str, str]]]
+
+
+def _swaps(axes: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    return [(rf"(?<!int )\b{a}\b", b) for pair in axes for a, b in (pair, pair[::-1])]
+
+
+RULES: Rules = {
     "off by one": [
         (" < ", " <= "),
         (" <= ", " < "),
@@ -41,7 +54,7 @@ RULES = {
         (r" [-+] 1\b", ""),
         (r"(?<=int \w) = 0;", " = 1;"),
     ],
-    "swapped axis": [(rf"(?<!int )\b{a}\b", b) for pair in AXES for a, b in (pair, pair[::-1])],
+    "swapped axis": _swaps(AXES),
     "dropped guard": [
         (r"\bmin\(", "FIRST("),
         (r"\bmax\(", "FIRST("),
@@ -60,7 +73,13 @@ RULES = {
         (r" \+= ", " = "),
     ],
 }
+COMPILED_RULES = RULES | {"swapped axis": _swaps(COMPILED_AXES)}
 COUNT = 210
+COMPILED_COUNT = 20
+
+
+def _is_code(line: str) -> bool:
+    return not line.lstrip().startswith(("//", "#if"))
 
 
 def _code(name: str) -> Iterator[tuple[int, str, str]]:
@@ -68,20 +87,34 @@ def _code(name: str) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate((SOURCES / name).read_text().splitlines(), 1):
         if owners and line.startswith(owners[0][0]):
             target = owners.pop(0)[1]
-        if target and not line.lstrip().startswith(("//", "#if")):
+        if target and _is_code(line):
             yield number, line, target
+
+
+def _changes(name: str, number: int, line: str, rules: Rules) -> Iterator[tuple[str, str]]:
+    """The label and the new text of each mutant of a line."""
+    for kind, patterns in rules.items():
+        for pattern, replacement in patterns:
+            for match in re.finditer(pattern, line):
+                changed = line[: match.start()] + replacement + line[match.end() :]
+                label = (
+                    f"{name}:{number}:{match.start() + 1} {kind}: {match[0].strip()} -> {replacement.strip()}"
+                )
+                yield label.rstrip(), _expand(changed)
 
 
 def every_mutant() -> Iterator[Subject]:
     for name in OWNERS:
         for number, line, target in _code(name):
-            for kind, rules in RULES.items():
-                for pattern, replacement in rules:
-                    for match in re.finditer(pattern, line):
-                        changed = line[: match.start()] + replacement + line[match.end() :]
-                        changed = _expand(changed)
-                        label = f"{name}:{number}:{match.start() + 1} {kind}: {match[0].strip()} -> {replacement.strip()}"
-                        yield Subject(label.rstrip(), target, ((f"cl/{name}", line, changed),), number)
+            for label, changed in _changes(name, number, line, RULES):
+                yield Subject(label, target, ((f"cl/{name}", line, changed),), number)
+
+
+def every_compiled_mutant() -> Iterator[Subject]:
+    for name, target in compiled.OWNERS.items():
+        for number, line in enumerate((compiled.FOLDER / name).read_text().splitlines(), 1):
+            for label, changed in _changes(name, number, line, COMPILED_RULES) if _is_code(line) else ():
+                yield Subject(label, target, ((name, line, changed),), number, compiled.FOLDER)
 
 
 def _expand(line: str) -> str:
@@ -101,3 +134,10 @@ def _expand(line: str) -> str:
 def sample() -> list[Subject]:
     """A fixed draw. Its first part is the subset for quick runs."""
     return random.Random(0).sample(list(every_mutant()), COUNT)
+
+
+def compiled_sample() -> list[Subject]:
+    """A fixed draw for each of the two kernels."""
+    every = list(every_compiled_mutant())
+    groups = ([mutant for mutant in every if mutant.target == target] for target in ("conv", "pool"))
+    return [mutant for group in groups for mutant in random.Random(0).sample(group, COMPILED_COUNT)]

@@ -1,4 +1,4 @@
-"""Faulty copies of the bundled kernels, of the plain ones that `kerneldiff init` writes, and of those in `narrow`."""
+"""Faulty copies of the bundled kernels, of those that `kerneldiff init` writes, and of `narrow` and `compiled`."""
 
 import shutil
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ STARTERS = Path(starting.__file__).parent / "starters"
 class Subject:
     """Each edit is (file, old text, new text). The old text occurs once, unless `line` says where to look.
 
-    A target that is not kerneldiff's own is TARGET.py and TARGET.cl in `folder`.
+    A target that is not kerneldiff's own is TARGET.py and TARGET.cl in `folder`, or is in that folder's targets.py.
+    With `breaks_build`, a build error is the fault. Otherwise it means that the edit is no use.
     """
 
     name: str
@@ -27,12 +28,17 @@ class Subject:
     folder: Path | None = None
     chosen: str | None = None
     witness: tuple[dict[str, Any], ...] = ()
+    breaks_build: bool = False
 
     def unedited(self) -> "Subject":
         return Subject(self.target, self.target, (), folder=self.folder)
 
     def plant(self, folder: Path) -> TargetRef:
-        if self.folder:
+        if self.folder and (self.folder / "targets.py").exists():
+            for source in (*self.folder.glob("*.cl"), *self.folder.glob("*.h")):
+                shutil.copy(source, folder)
+            ref = TargetRef(str(shutil.copy(self.folder / "targets.py", folder)), self.target)
+        elif self.folder:
             shutil.copy(self.folder / f"{self.target}.cl", folder)
             ref = TargetRef(str(shutil.copy(self.folder / f"{self.target}.py", folder)), self.target)
         elif self.target in PLAIN:
