@@ -30,9 +30,10 @@ def main(device: str | None, builds: int) -> None:
 
         from kerneldiff.runtime.probe import open_queue
         from kerneldiff.runtime.programs import Programs, Request
+        from kerneldiff.runtime.toolchain import Toolchain
 
         queue = open_queue(info)
-        programs = Programs(queue.context, info, store=info.kind != "simulator")
+        programs = Programs(Toolchain(queue.context, info, store=info.kind != "simulator"))
         buffer = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 16)
         Path(folder, "k.cl").write_text("kernel void k(global float *a) { a[get_global_id(0)] = N; }\n")
         for number in range(builds + 1):

@@ -64,7 +64,7 @@ def quick_device(quickest, monkeypatch):
 def unexplained(monkeypatch):
     """For a test that stops at a shrunk finding. Exploring the cases around it would take most of the time."""
     monkeypatch.setattr(diagnosis, "EXPLAIN_SECONDS", 0)
-    monkeypatch.setattr(diagnosis, "survey", lambda executor, trial, signature, foreign: signature)
+    monkeypatch.setattr(diagnosis, "survey", lambda predicate, trial, signature: signature)
     monkeypatch.setattr(diagnosis, "conventions", lambda executor, trial: [])
 
 

@@ -5,7 +5,7 @@ import hashlib
 import math
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -16,7 +16,7 @@ from ..model.info import DeviceInfo
 from ..model.regions import Known
 from ..model.trial import FULL_ALIGNMENT, Mode, Probes
 from ..search.batch import BATCH_CASES, Batch, BatchResult, Seed
-from ..search.builds import Build
+from ..search.builds import Build, Builds
 from ..search.corpus import Corpus
 from ..search.feedback import LEAST_REACH, Feedback
 from ..search.tally import Tally
@@ -25,6 +25,7 @@ from ..workers import devices
 from ..workers.executor import Executor
 from .audits import Audits
 from .guidance import Guidance
+from .lifting import Lifting
 from .record import Record
 from .searches import CASES_BEFORE_OCLGRIND, SIDE_SEARCHES, Search, Shares, search_of
 from .settings import FuzzTarget, Settings
@@ -64,6 +65,7 @@ class Job:
     # A small case is suspected of hanging well before the timeout, until one proves to have been only slow.
     hasty: bool = True
     guidance: Guidance = field(init=False)
+    lifting: Lifting = field(init=False)
     _feedbacks: dict[Search, Feedback] = field(default_factory=dict)
     _novelty: float = 1.0
     _empty: int = 0
@@ -73,6 +75,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.guidance = Guidance(self.target, self.record, self.settings)
+        self.lifting = Lifting(self.record, self.settings.lifting)
 
     @property
     def corpora(self) -> list[Corpus]:
@@ -182,6 +185,8 @@ class Job:
             probes=probes.get(search, "none"),
             steering=search == "steering",
             hasty=self.hasty and search == "plain",
+            lifting=self.lifting.on,
+            held=self.lifting.held,
             **more,
         )
 
@@ -274,6 +279,13 @@ class Job:
     def distrust(self, mode: Mode) -> None:
         """Go on with the user's own build."""
         self.executor = dataclasses.replace(self.executor, untuned=self.executor.untuned | {mode})
+
+    def lift_less(self, culprits: Sequence[str], seen: str) -> None:
+        """The builds get other keys, so what was learnt of them no longer holds."""
+        self.lifting.hold(culprits, seen)
+        for search in ("plain", "steering"):
+            if feedback := self._feedbacks.get(search):
+                feedback.builds = Builds()
 
     def raise_alignment(self) -> int:
         """First to a float4's, and then to all that OpenCL promises."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import Untestable
+from ..findings.predicate import Predicate
 from ..findings.replay import replay
 from ..findings.survey import survey
 from ..model.finding import Finding
@@ -60,9 +61,8 @@ def rerun(executor: Executor, finding: Finding) -> tuple[str, Finding | str]:
     if finding.signature is None and reproducer.steady:
         # Format 1 has no signature, so the fault is taken as it shows today. No platform vouches for that.
         own = of_symptoms(Outcome("failed", result.symptoms))
-        result.signature = dataclasses.replace(
-            survey(executor, reproducer.trial, own, lambda trial, outcome: False), surveyed=False
-        )
+        predicate = Predicate(executor, frozenset(result.kinds), executor.timeout)
+        result.signature = dataclasses.replace(survey(predicate, reproducer.trial, own), surveyed=False)
     return executor.info.label, result
 
 

@@ -9,8 +9,8 @@ from ..search.tally import MOST_LABELS, Tally
 from .thinness import thinness
 
 _CAUGHT = "The launcher caught a build error and went on."
-# Ends the line of an unconfirmed failure that only instrumented kernels have shown.
-WITH_PROBES = " (with probes)"
+# Ends the line of an unconfirmed failure that only changed builds have shown.
+ALTERED = WITH_PROBES, LIFTED = " (with probes)", " (on a lifted build)"
 
 
 @dataclass

@@ -46,6 +46,7 @@ class Settings:
     The findings that it takes from them do not count towards `findings_a_target`.
     Unless `quick`, Hypothesis draws every fresh case.
     A `guided` search starts from the corpus in each of the folders `corpora`, and leaves its own in `keeps`.
+    With `lifting`, cases whose defines differ only in numbers may share a build.
     """
 
     seconds: float
@@ -63,5 +64,6 @@ class Settings:
     quick: bool = True
     streams: int = 1
     guided: bool = True
+    lifting: bool = True
     corpora: Sequence[Path] = ()
     keeps: Path | None = None

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..findings import regression
-from ..findings.triage import Dismissed, Duplicate, Verdict
+from ..findings.alterations import Dismissed
+from ..findings.triage import Duplicate, Verdict
 from ..model.finding import Finding, Reproducer, Sighting
 from ..model.regions import uncovered
 from ..model.trial import FULL_ALIGNMENT, KINDS, Symptom
@@ -16,7 +17,7 @@ from ..strategies import UsageError
 from ..workers.worker import waited_less
 from .budget import Budget
 from .job import Job
-from .record import WITH_PROBES
+from .record import ALTERED, LIFTED, WITH_PROBES
 from .reporting import Reporter
 from .store import Store
 
@@ -161,6 +162,8 @@ class Triage:
             self._triages -= 1
         elif verdict.why == "probes":
             job.guidance.drop_probes(trial, f"{kind} on: {case.describe()}")
+        elif verdict.why == "lifting":
+            job.lift_less(verdict.culprits, f"{kind} on: {case.describe()}")
         elif verdict.why == "needs alignment":
             align = job.raise_alignment()
             record.note(f"The kernel relies on aligned buffers, so guard pages lie up to {align} bytes away.")
@@ -176,14 +179,18 @@ class Triage:
             not f.rate and f.status != "fixed" and kind in f.kinds for f in record.findings.values()
         ):
             lead, probed = f"{kind} on: ", trial.probes == "all"
+            # A worker that was lost in its first batch has told of no build.
+            lifted = trial.lifting and bool(record.tally.lifted_builds or not record.tally.builds)
             earlier = [line for line in record.unconfirmed if line.startswith(lead)]
-            # Probes may be its cause, so it counts only once it has been seen without them.
-            if earlier and not (probed and all(line.endswith(WITH_PROBES) for line in earlier)):
+            # Probes or lifting may be its cause, so it counts only once it has been seen without them.
+            if earlier and not ((probed or lifted) and all(line.endswith(ALTERED) for line in earlier)):
                 record.unconfirmed = [line for line in record.unconfirmed if line not in earlier]
                 return _seen_twice(job, sighting, case.describe(), earlier[-1].removeprefix(lead))
             if probed:
                 job.guidance.drop_probes(trial, lead + case.describe())
-            record.unconfirmed.append(lead + case.describe() + WITH_PROBES * probed)
+            if lifted:
+                job.lift_less((), lead + case.describe())
+            record.unconfirmed.append(lead + case.describe() + (WITH_PROBES if probed else LIFTED * lifted))
             if self._settings.cases:
                 # A run of so many cases starts again, so that a rare failure gets its chance to come twice.
                 job.cases = 0

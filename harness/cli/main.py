@@ -105,6 +105,11 @@ def list_targets(files: tuple[str, ...]) -> None:
     "--corpus", type=FOLDER, show_default="OUT/corpus", help="The cases that reached something new."
 )
 @click.option(
+    "--lifting/--no-lifting",
+    default=True,
+    help="Let cases whose defines differ only in numbers share a build.",
+)
+@click.option(
     "--guidance/--no-guidance", "guided", default=True, help="Instrument the code, and steer by it."
 )
 @click.option("--fail-thin", is_flag=True, help="Exit 2 if few cases were judged, or most were declined.")

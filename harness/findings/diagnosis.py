@@ -42,15 +42,16 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
         others=[other for other in known if other.id != finding.id],
         anchor=trial,
     )
-    explanation = Explanation(executor.target, trial, predicate)
+    with predicate.roughly(trial):
+        explanation = Explanation(executor.target, trial, predicate)
+        pattern = pattern_of(finding, trial, predicate)
+        signature = finding.signature and survey(predicate, trial, finding.signature)
     regions = explanation.regions(rare=inquiry.rare_values)
-    pattern = pattern_of(finding, trial, predicate)
     # These run the case by itself, which says nothing if it needs earlier launches.
     alone = not reproducer.before
     checked = on_oclgrind(executor, trial, finding.kind, finding.notes) if alone else []
-    kinds, signature = {*finding.kinds, *(symptom.kind for symptom in checked)}, finding.signature
+    kinds = {*finding.kinds, *(symptom.kind for symptom in checked)}
     if signature:
-        signature = survey(executor, trial, signature, predicate.belongs_to_others)
         signature |= of_symptoms(Outcome("judged", checked))
         kinds |= signature.marks.keys()
     return dataclasses.replace(

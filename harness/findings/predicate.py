@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -60,9 +61,35 @@ class Predicate:
     others: Sequence[Known] = ()
     anchor: Trial | None = None
     _answers: dict[str, Answer] = field(default_factory=dict, init=False)
+    # A failing trial, while builds may be rough, and whether it has been seen to fail on a rough one.
+    _failing: Trial | None = field(default=None, init=False)
+    was_rough: bool = field(default=False, init=False)
+
+    @contextmanager
+    def roughly(self, failing: Trial) -> Iterator[None]:
+        """Inside, new builds for small cases are not optimised, which halves their cost, if that keeps this failure."""
+        steady = not (self.fresh or self.before or self.attempts > 1 or "hang" in self.kinds)
+        pays = (
+            self.executor.info.kind == "cpu" and failing.mode == "plain" and self.executor.is_tuned("plain")
+        )
+        self._failing = failing if steady and pays else None
+        try:
+            yield
+        finally:
+            self._failing = None
+
+    def conditions(self, trial: Trial, *, build: bool) -> Conditions:
+        conditions = Conditions(self.timeout, "any" if build else "cached", warm_up=WARM_UP)
+        if self._failing is None or self._work(trial) > COSTLY_WORK:
+            return conditions
+        if build and not self.was_rough:
+            shown = self.executor.observe(self._failing, replace(conditions, rough="always")).kinds
+            self.was_rough = not self.kinds.isdisjoint(shown)
+            self._failing = self._failing if self.was_rough else None
+        return replace(conditions, rough="if new" if self.was_rough else "no")
 
     def run(self, trial: Trial, *, build: bool = True, detail: bool = False) -> Outcome:
-        conditions = Conditions(self.timeout, "any" if build else "cached", warm_up=WARM_UP)
+        conditions = self.conditions(trial, build=build)
         if self.fresh:
             self.executor.worker(trial.mode).stop()
         for earlier in self.earlier(trial):
@@ -137,7 +164,11 @@ class Predicate:
             if not self.kinds.isdisjoint(outcome.kinds):
                 if self.belongs_to_others(variant, outcome):
                     return "cannot run"
-                return variant if self._differs(variant, outcome) else "passes"
+                if not self._differs(variant, outcome):
+                    return "passes"
+                # The latest is the smallest, and so the cheapest to try on a rough build.
+                self._failing = self._failing and variant
+                return variant
             if outcome.status == "deferred":
                 return "needs a build"
             if outcome.status in ("unsupported", "failed"):

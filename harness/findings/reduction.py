@@ -41,7 +41,9 @@ class Reduced:
 def reduce(confirmed: Confirmed, known: Sequence[Known], budget: float) -> Reduced:
     predicate = confirmed.predicate
     original, predicate.deadline = confirmed.reproducer, time.monotonic() + budget
-    reduced = _examine(*_shrink(confirmed, known), predicate, confirmed.rate)
+    with predicate.roughly(confirmed.trial):
+        shrunk = _shrink(confirmed, known)
+    reduced = _examine(*shrunk, predicate, confirmed.rate)
     if not reduced.shown and reduced.reproducer != original:
         slipped, predicate.before = reduced.reproducer, () if predicate.twice else original.before
         reduced = _examine(original, False, predicate, confirmed.rate)
@@ -53,7 +55,9 @@ def reduce(confirmed: Confirmed, known: Sequence[Known], budget: float) -> Reduc
                 reduced = smaller
                 break
     if reduced.shrunk and reduced.shown and (stray := _stray_access(reduced, known)):
-        smaller = _examine(*_shrink(stray, known), stray.predicate, 1.0)
+        with stray.predicate.roughly(stray.trial):
+            shrunk = _shrink(stray, known)
+        smaller = _examine(*shrunk, stray.predicate, 1.0)
         reduced = smaller if smaller.shown else reduced
     return reduced
 
@@ -67,9 +71,9 @@ def recurs(reproducer: Reproducer, predicate: Predicate) -> bool:
 
 
 def _stricter(confirmed: Confirmed, slipped: Reproducer) -> Iterator[Confirmed]:
-    """Shrinking slipped into a failure that stale state, probes or our settings cause. These shrink without them."""
+    """Shrinking slipped into a failure that stale state or our own changes cause. These shrink without them."""
     predicate, original = confirmed.predicate, confirmed.reproducer
-    executor, bare = predicate.executor, original.unprobed
+    executor, bare = predicate.executor, original.unaltered
 
     def having(**changes: Any) -> Confirmed:
         before = () if predicate.twice else bare.before
@@ -77,7 +81,9 @@ def _stricter(confirmed: Confirmed, slipped: Reproducer) -> Iterator[Confirmed]:
 
     if original.steady and not predicate.fresh and not recurs(slipped, predicate):
         yield having(fresh=True)
-    if original.probed and not recurs(slipped.unprobed, predicate):
+    if predicate.was_rough:
+        yield Confirmed(original.trial, dataclasses.replace(predicate), confirmed.rate)
+    if (original.probed or original.trial.lifting) and not recurs(slipped.unaltered, predicate):
         yield having()
     if original.steady and executor.is_tuned(original.trial.mode):
         yield having(executor=executor.faithful)

@@ -2,16 +2,16 @@
 
 import dataclasses
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from ..model.signature import Signature
-from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, Conditions, Outcome, Trial
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, Outcome, Trial
 from ..oracles.fields import Fields
 from ..search.novelty import portray
 from ..strategies import UsageError
 from ..strategies.space import Space
-from ..workers.executor import Executor
+from .predicate import Predicate
 
 # Neighbours cost no more than this much work, or four times the minimal case's.
 MOST_WORK = 1 << 21
@@ -48,12 +48,11 @@ def _stretched(space: Space, case: Fields) -> Iterator[Fields]:
                     yield fields
 
 
-def survey(
-    executor: Executor, trial: Trial, own: Signature, foreign: Callable[[Trial, Outcome], bool]
-) -> Signature:
-    """Add to `own`, the minimal case's signature. A `foreign` failure is another finding's."""
+def survey(predicate: Predicate, trial: Trial, own: Signature) -> Signature:
+    """Add to `own`, the minimal case's signature."""
     if not FATAL_KINDS.isdisjoint(own.marks):
         return own  # each neighbour would cost a build or a worker
+    executor = predicate.executor
     target, space, builds, own_kinds = executor.target, executor.target.space, MOST_BUILDS, list(own.marks)
     most = max(MOST_WORK, 4 * target.operator.case_type(**trial.case).work())
     deadline = time.monotonic() + COSTLY_SECONDS
@@ -65,20 +64,25 @@ def survey(
             return None
         # A few small integers may cancel, so a case that passes on them gets fractions too.
         fractions = [other.but(values="uniform", align=FULL_ALIGNMENT)] * ("uniform" in target.styles)
+
+        def observe(placed: Trial, timeout: float, *, build: bool) -> Outcome:
+            conditions = predicate.conditions(placed, build=build)
+            return executor.observe(placed, dataclasses.replace(conditions, timeout=timeout))
+
         with suppress(UsageError):
             for placed in (*executor.placements(other), *fractions):
                 if outcome.symptoms and placed.values != other.values:
                     break
-                result = executor.observe(placed, Conditions(min(executor.timeout, 2.0), "cached"))
+                result = observe(placed, min(executor.timeout, 2.0), build=False)
                 if result.status == "deferred" and builds:
-                    builds, result = builds - 1, executor.observe(placed)
+                    builds, result = builds - 1, observe(placed, executor.timeout, build=True)
                 if result.status == "deferred":
                     return None
                 if FATAL_KINDS.intersection(result.kinds):
                     return Signature()
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
-        unrelated = writes_astray(outcome, own_kinds) or foreign(other, outcome)
+        unrelated = writes_astray(outcome, own_kinds) or predicate.belongs_to_others(other, outcome)
         return Signature() if unrelated else portray(target, other, outcome, executor.run)
 
     near = [

@@ -4,7 +4,6 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from ..model.finding import Finding, Inquiry, Reproducer, Sighting
 from ..model.regions import Known, Region, accounting, joint_signature
@@ -12,6 +11,7 @@ from ..model.signature import Signature, of_symptoms
 from ..model.trial import FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
 from ..search.batch import SMALL_WORK
 from ..workers.executor import SHORT_LIBRARY_LIMIT, SHORT_LIMIT, Executor
+from .alterations import Dismissed, to_blame
 from .confirmation import Confirmed, NeedsAlignment, confirm
 from .diagnosis import on_oclgrind
 from .grouping import duplicate_of, same_fault, widened
@@ -33,16 +33,6 @@ class Duplicate:
     region: Region | None
     signature: Signature
     note: str = ""
-
-
-@dataclass(frozen=True)
-class Dismissed:
-    """No new fault after all. "our settings" is a failure that the user's own build does not have.
-
-    "probes" is one that only instrumented code has.
-    """
-
-    why: Literal["needs alignment", "slow", "known", "our settings", "probes", "unconfirmed"]
 
 
 Verdict = Finding | Duplicate | Dismissed
@@ -76,7 +66,13 @@ def triage(
     original = confirmed.reproducer
     reduced = reduce(confirmed, others, budget)
     if not reduced.shown:
-        return _why_not(executor, sighting, original, reduced)
+        dismissed, smallest = (
+            _why_not(executor, sighting, original, reduced),
+            reduced.smallest or original.trial,
+        )
+        other = _undefined(executor, sighting, smallest) if dismissed.why == "lifting" else None
+        finding = triage(executor, other, known, budget) if other else None
+        return finding if isinstance(finding, Finding) else dismissed
     reduced.predicate.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
     verdict = _group(executor, sighting, reduced, covering, others)
     if isinstance(verdict, Finding):
@@ -89,13 +85,26 @@ def _why_not(executor: Executor, sighting: Sighting, original: Reproducer, reduc
     """The user's own build does not show the failure."""
     predicate = reduced.predicate
     if "hang" in sighting.kinds:
-        if original.probed and _hangs_by_probes(executor, reduced.smallest or original.trial):
-            return Dismissed("probes")
+        trial = reduced.smallest or original.trial
+        # Only a small case can be told from a slow one.
+        small = executor.target.operator.case_type(**trial.case).work() <= SMALL_WORK
+        hangs = small and "hang" in executor.run(trial).kinds
+        if hangs and (
+            blamed := to_blame(executor, Reproducer(trial), lambda each: predicate.shows(each.trial))
+        ):
+            return blamed
         return Dismissed("needs alignment" if _hangs_misaligned(executor, sighting) else "slow")
-    if original.probed and not recurs(original.unprobed, predicate):
-        return Dismissed("probes")
+    if blamed := to_blame(executor, original, lambda each: recurs(each, predicate)):
+        return blamed
     ours = reduced.reproducer.steady and executor.is_tuned(original.trial.mode)
-    return Dismissed("our settings" if ours and predicate.shows(original.unprobed.trial) else "unconfirmed")
+    return Dismissed("our settings" if ours and predicate.shows(original.unaltered.trial) else "unconfirmed")
+
+
+def _undefined(executor: Executor, sighting: Sighting, trial: Trial) -> Sighting | None:
+    """Where lifting changes a result, the user's own source may have undefined behaviour, such as an overrun array."""
+    symptoms = on_oclgrind(executor, trial := trial.unaltered, "crash", ())
+    kinds, checked = Outcome("judged", symptoms).kinds, dataclasses.replace(trial, mode="oclgrind")
+    return dataclasses.replace(sighting, trial=checked, kinds=kinds, history=[]) if symptoms else None
 
 
 def _group(
@@ -160,16 +169,6 @@ def _suspected_hang(executor: Executor, sighting: Sighting, unlike: Signature | 
     library = executor.run(trial, Conditions(SHORT_LIMIT, frozenset(), warm_up=1.0)).status != "deferred"
     limit = min(executor.timeout, SHORT_LIBRARY_LIMIT if library else SHORT_LIMIT)
     return Confirmed(trial, Predicate(executor, frozenset({"hang"}), limit, unlike=unlike))
-
-
-def _hangs_by_probes(executor: Executor, trial: Trial) -> bool:
-    """Only a small case can be told from a slow one."""
-    small = executor.target.operator.case_type(**trial.case).work() <= SMALL_WORK
-    return (
-        small
-        and "hang" in executor.run(trial).kinds
-        and "hang" not in executor.run(trial.but(probes="none")).kinds
-    )
 
 
 def _hangs_misaligned(executor: Executor, sighting: Sighting) -> bool:

@@ -1,7 +1,7 @@
 """A confirmed failure, with all that is known about it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from ..strategies.space import Space
 from .regions import Known, Region
@@ -27,8 +27,11 @@ class Reproducer:
         return any(trial.probes != "none" for trial in (self.trial, *self.before))
 
     @property
-    def unprobed(self) -> "Reproducer":
-        trial, *before = (each.but(probes="none") for each in (self.trial, *self.before))
+    def unaltered(self) -> "Reproducer":
+        return Reproducer(self.trial.unaltered, tuple(each.unaltered for each in self.before), self.repeats)
+
+    def but(self, **changes: Any) -> "Reproducer":
+        trial, *before = (each.but(**changes) for each in (self.trial, *self.before))
         return Reproducer(trial, tuple(before), self.repeats)
 
     def parsed(self, space: Space) -> "Reproducer":

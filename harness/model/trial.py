@@ -41,6 +41,8 @@ Mode = Literal["plain", "oclgrind", "specialised"]
 # The code that is instrumented for coverage. A worker that runs the user's own build instruments none.
 Probes = Literal["none", "launcher", "all"]
 Variant = tuple[str, tuple[tuple[str, str], ...]]
+# The key of a lifted build starts so.
+LIFTED_KEY = "lifted-"
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class Trial:
     align: the base alignment in bytes, which at the "end" edge may leave a gap before the guard.
     negative: float poison has its sign set, so that the huge number wins a minimum.
     choices: those from which a user's strategy makes the case, for another process to shrink it from.
-    probes: a failure is shrunk on the code that showed it, whose builds exist. No regression file keeps this.
+    probes, lifting: a failure is shrunk on the code that showed it, whose builds exist. No regression file keeps
+        these. With `lifting`, the numbers in defines may be run-time values, but for the macros that are `held`.
     """
 
     case: Fields
@@ -67,12 +70,19 @@ class Trial:
     negative: bool = False
     choices: str = dataclasses.field(default="", compare=False)
     probes: Probes = dataclasses.field(default="none", compare=False)
+    lifting: bool = dataclasses.field(default=False, compare=False)
+    held: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
     def but(self, **changes: Any) -> "Trial":
         """Numbers stand for one case and one recipe, so a change of either drops them."""
         if self.tensors and not changes.keys().isdisjoint(("case", "values", "seed")):
             changes.setdefault("tensors", None)
         return dataclasses.replace(self, **changes)
+
+    @property
+    def unaltered(self) -> "Trial":
+        """On the user's own source and defines."""
+        return self.but(probes="none", lifting=False, held=())
 
     @property
     def misaligned(self) -> bool:
@@ -94,6 +104,10 @@ class Conditions:
     traced: bool = False
     # A shorter limit for the kernels that `device.build` gave, which no compiling can hold up.
     kernel_timeout: float = math.inf
+    # Lets a program that has not been built yet be built without optimisation, or insists on that.
+    rough: Literal["no", "if new", "always"] = "no"
+    # Without launches, the outcome says only what was built.
+    launches: bool = True
 
 
 @dataclass(frozen=True)
@@ -136,6 +150,8 @@ class Outcome:
     builds: tuple[str, ...] = ()
     # Each kernel that was asked for, with its defines. A deferred one is the last.
     variants: tuple[Variant, ...] = ()
+    # The macros that were lifted.
+    lifted: tuple[str, ...] = ()
     launched: bool = True
     runs: int = 1
     work_items: int = 0  # of all the launches that went through `device.build`'s kernels

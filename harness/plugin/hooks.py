@@ -45,6 +45,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--kerneldiff-timeout", metavar="TIME", type=_duration, help="the limit for one launch (default 10s)")
     add("--kerneldiff-regressions", metavar="DIR", help="default: tests/regressions in the project")
     add("--kerneldiff-corpus", metavar="DIR", help="default: tests/corpus and kerneldiff-out/corpus")
+    add("--kerneldiff-no-lifting", action="store_true", help="give each set of defines a build of its own")
     add("--kerneldiff-no-guidance", action="store_true", help="instrument nothing, and replay no corpus")
     add("--kerneldiff-fail-thin", action="store_true", help="fail if few cases were judged, or most declined")
     add(

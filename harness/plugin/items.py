@@ -126,6 +126,7 @@ class Search(pytest.Item):
             seed=self.config.stash[seed_key],
             stream=self._shard,
             streams=SHARDS,
+            lifting=not option("kerneldiff_no_lifting"),
             guided=not option("kerneldiff_no_guidance"),
             corpora=_corpora(self.config),
             regressions=(
@@ -149,6 +150,7 @@ class Search(pytest.Item):
             "target": self.nodeid.rpartition("[")[0],
             "remarks": [*reporter.remarks, f"Seed: --kerneldiff-seed={settings.seed}"],
             "cases": record.cases_in_last_run,
+            "lifted": record.tally.lifted_cases,
             "checked": record.checked_in_last_run,
             "unchecked": record.unchecked,
             "notes": record.notes,

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..campaign.record import WITH_PROBES
+from ..campaign.record import ALTERED
 from ..model import stored
 from ..model.coverage import NO_KERNEL, Coverage, SourceMap
 from ..reports import branches
@@ -53,12 +53,12 @@ def _by_target(searches: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, A
 
 
 def _recurring(searches: Sequence[dict[str, Any]]) -> Iterator[str]:
-    """A failure that no search could bring back is real if two of them saw it, one on kernels without probes."""
+    """A failure that no search could bring back is real if two of them saw it, one on the user's own source."""
     for target, own in _by_target(searches).items():
         seen = [line for search in own for line in search["unconfirmed"]]
-        unprobed = {line.partition(" on: ")[0] for line in seen if not line.endswith(WITH_PROBES)}
+        unaltered = {line.partition(" on: ")[0] for line in seen if not line.endswith(ALTERED)}
         for kind, count in Counter(line.partition(" on: ")[0] for line in seen).items():
-            if count > 1 and kind in unprobed:
+            if count > 1 and kind in unaltered:
                 yield f"FAILED {target}: {count} of its searches saw {kind}, so it is real. Fuzz it for longer."
 
 
@@ -74,9 +74,12 @@ def failures(searches: Sequence[dict[str, Any]], least: float | None) -> Iterato
 def lines(searches: Sequence[dict[str, Any]], least: float | None) -> Iterator[str]:
     yield from dict.fromkeys(remark for search in searches for remark in search["remarks"])
     for target, own in _by_target(searches).items():
-        cases, checked = (sum(search[key] for search in own) for key in ("cases", "checked"))
+        cases, lifted, checked = (
+            sum(search[key] for search in own) for key in ("cases", "lifted", "checked")
+        )
+        sorts = f", {lifted:,} on lifted builds and {cases - lifted:,} on true ones" * bool(lifted)
         oclgrind = f"{checked:,} more" if checked else f"none: {own[0]['unchecked']}"
-        yield f"{target}: {number_of(cases, 'case')}; Oclgrind checked {oclgrind}"
+        yield f"{target}: {number_of(cases, 'case')}{sorts}; Oclgrind checked {oclgrind}"
         yield f"  {branches.result(_total(own))}"
         yield from dict.fromkeys(f"  {note}" for search in own for note in search["notes"])
         yield from (

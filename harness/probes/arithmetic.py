@@ -1,19 +1,22 @@
 """C's integer expressions as trees, and their values where macros alone decide them.
 
-A macro is taken as a value and not as text, which is right wherever its author put the usual brackets.
+A macro is taken as a value and not as text, which is right wherever its author put the usual brackets. A directive's
+condition decides which cases share a build, so there a value that could be wrong is unknown.
 """
 
 import operator
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import NamedTuple, cast
 
 from ..model.coverage import Comparison, Operator, Trace
-from .tokens import PRECEDENCE, PRIMARY, TERNARY, Stream, integer, is_name
+from .tokens import AND, PRECEDENCE, PRIMARY, TERNARY, Stream, integer, is_name
 from .units import Macro
 
 # For one condition. Macros or constants that each use another twice could otherwise take for ever.
 MOST_STEPS = 1000
+# In place of a precedence: the expanded text would not parse as the tree does.
+REGROUPED = -1
 # The compiler may have defined these. Any other name that no source defines is known to be undefined.
 _BUILT_IN = re.compile(
     r"_[_A-Z]|cl_|CLK?_|POCL|FP_|(?:FLT|DBL|HALF|M)_[A-Z]{2}|[US]?(?:CHAR|SHRT|INT|LONG)_[MB]"
@@ -38,7 +41,10 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., int]] = {
 
 
 class Node(NamedTuple):
-    """kind: an operator, or "number", "name", "call", "defined" or "unknown". `place` tells it from others."""
+    """kind: an operator, or "number", "name", "call", "defined" or "unknown". `place` tells it from others.
+
+    An `own` name is no macro of the compiler's, however it is spelt.
+    """
 
     kind: str
     place: str = ""
@@ -46,6 +52,9 @@ class Node(NamedTuple):
     name: str = ""
     number: int = 0
     numbers: tuple[int, ...] = ()
+    bracketed: bool = False
+    unsigned: bool = False
+    own: bool = False
 
 
 UNKNOWN = Node("unknown")
@@ -102,11 +111,15 @@ class Parser:
         if word == "defined" and (names := [each for each in words[start + 1 : end] if is_name(each)]):
             return made._replace(kind="defined", name=names[0])
         if word == "(" and (after := stream.after(start)) == end:
-            return self._node(start + 1, end - 1)
+            return self._node(start + 1, end - 1)._replace(bracketed=True)
         if word == "(" and _CAST.fullmatch(" ".join(words[start + 1 : after - 1])):
             return self._node(after, end)
         if end - start == 1 and (number := {"true": 1, "false": 0}.get(word, integer(word))) is not None:
-            return made._replace(kind="number", number=number)
+            return made._replace(
+                kind="number", number=number, unsigned=word[0].isdigit() and "u" in word.lower()
+            )
+        if "##" in word:
+            return UNKNOWN
         if end - start == 1 and is_name(word):
             self.names.add(word)
             return self.constants.get(word) or made._replace(kind="name", name=word)
@@ -118,20 +131,51 @@ class Parser:
 
 
 class Evaluator:
-    """Adds to `trace` what it decides. None stands for a value that it cannot know."""
+    """Adds to `trace` what it decides. None stands for a value that it cannot know.
 
-    def __init__(self, macros: Mapping[str, Macro], tree_of: Callable[[Macro], Node], trace: Trace):
-        self._macros, self._tree_of, self._trace = macros, tree_of, trace
+    The `doubted` macros were last changed in an arm that the compiler may not take.
+    """
+
+    def __init__(
+        self,
+        macros: Mapping[str, Macro],
+        doubted: Container[str],
+        tree_of: Callable[[Macro], Node],
+        trace: Trace,
+    ):
+        self._macros, self._doubted, self._tree_of, self._trace = macros, doubted, tree_of, trace
         self._in_directive, self._steps = False, 0
+        self._unsigned = self._negative = False
         self._expanding: set[str] = set()
 
     def decide(self, node: Node, site: str, *, in_directive: bool, tested: bool = True) -> int | None:
         self._in_directive, self._steps = in_directive, 0
+        self._unsigned = self._negative = False
         self._expanding.clear()
         try:
-            return (self._test if tested else self._value)(node, site, {})
+            value = (self._test if tested else self._value)(node, site, {})
+            wraps = self._unsigned and self._negative
+            return None if in_directive and (wraps or self._binding(node, {}) == REGROUPED) else value
         except RecursionError:
             return None
+
+    def _binding(self, node: Node, arguments: Mapping[str, int]) -> int:
+        """The loosest operator outside brackets in the node's expanded text."""
+        self._steps += 1
+        inner = [self._binding(part, arguments) for part in node.parts]
+        if REGROUPED in inner or self._steps > 2 * MOST_STEPS:
+            return REGROUPED
+        if node.kind == "name" and node.name in arguments:
+            level = arguments[node.name]
+        elif node.kind != "defined" and (macro := self._macros.get(node.name)):
+            level = self._binding(
+                self._tree_of(macro), dict(zip(macro.parameters or (), inner, strict=False))
+            )
+        else:
+            level = PRECEDENCE.get(node.kind, PRIMARY) if len(inner) > 1 else PRIMARY
+            if inner and (min(inner) < level or (AND < level < PRIMARY and inner[-1] == level)):
+                return REGROUPED
+        return PRIMARY if node.bracketed and level != REGROUPED else level
 
     def _test(self, node: Node, site: str, arguments: Mapping[str, int | None]) -> int | None:
         value = self._value(node, site, arguments)
@@ -151,11 +195,16 @@ class Evaluator:
         if self._steps > MOST_STEPS:
             return None
         if kind == "number":
+            self._unsigned |= node.unsigned
             return node.number
         if kind == "name" and node.name in arguments:
             return arguments[node.name]
+        if self._in_directive and node.name in self._doubted:
+            return None
         if kind == "defined":
-            return 1 if node.name in self._macros else None if _BUILT_IN.match(node.name) else 0
+            return (
+                1 if node.name in self._macros else None if _BUILT_IN.match(node.name) and not node.own else 0
+            )
         if kind in ("!", "&&", "||", "?"):
             return self._logic(node, site, arguments)
         values = [self._value(part, site, arguments) for part in parts]
@@ -173,7 +222,9 @@ class Evaluator:
         function = _FUNCTIONS.get((node.name or kind, len(known)))
         if not function or (kind in ("/", "%") and not known[1]):
             return None
-        return (function(*known) + (1 << 63)) % (1 << 64) - (1 << 63)
+        result = (function(*known) + (1 << 63)) % (1 << 64) - (1 << 63)
+        self._negative |= result < 0
+        return result
 
     def _logic(self, node: Node, site: str, arguments: Mapping[str, int | None]) -> int | None:
         first = self._test(node.parts[0], site, arguments)

@@ -1,7 +1,7 @@
 """Tells declarations and functions from other code, by their shape alone, since no type's name is known."""
 
 from .expressions import UNEVALUATED, Expressions
-from .macros import keys_in
+from .macros import key_of, link
 from .tokens import is_name
 
 JUMPS = ("return", "break", "continue", "goto")
@@ -47,10 +47,8 @@ class Declarations(Expressions):
             if at_file_scope or in_constant_memory:
                 self.freeze(first, last)
             elif "const" in head:
-                (key,) = keys_in([name], self.macro) or {""}
-                self.sites.initialisers.setdefault(key, set()).update(
-                    keys_in(self.words[first:last], self.macro)
-                )
+                key = key_of(name, self.macro)
+                self.sites.links.append(link(key, stream, first, last, self.macro))
                 if first < last:
                     self.ask(first, last).constant = name
                 with self.owned_by(key):

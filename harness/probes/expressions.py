@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from ..model.coverage import Branch, Operator
-from .macros import Macros, key_of, keys_in
+from .macros import CONSTANT, Macros, key_of, link
 from .sites import Cell, Guard, Operands, Probe, Question, Sites
 from .tokens import (
     AND,
@@ -95,7 +95,7 @@ class Expressions:
         return self.sites.questions[-1]
 
     def freeze(self, start: int, end: int) -> None:
-        self.sites.constant |= keys_in(self.words[start:end], self.macro)
+        self.sites.links.append(link(CONSTANT, self.stream, start, end, self.macro))
 
     @contextmanager
     def owned_by(self, key: str) -> Iterator[None]:

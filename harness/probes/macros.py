@@ -5,6 +5,7 @@ A key is a name, or "M#2" for the third parameter of the macro M. All definition
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from .tokens import AND, PRECEDENCE, PRIMARY, Stream, is_name, numbers_in
 from .units import Macro, Unit
@@ -12,6 +13,17 @@ from .units import Macro, Unit
 _TIGHT = {word for word, level in PRECEDENCE.items() if level > AND} | {"!", "~"}
 # Enough for a tile's size that is spelt in terms of others.
 MOST_NUMBERS = 16
+# The key of all places where the language wants a constant expression.
+CONSTANT = "#"
+
+
+class Link(NamedTuple):
+    """`key` stands for text that has the `keys`. That lies in an `#if` arm, and may lie in a macro's body."""
+
+    key: str
+    keys: set[str]
+    arm: tuple[str, ...]
+    macro: Macro | None
 
 
 def key_of(word: str, macro: Macro | None) -> str:
@@ -22,6 +34,18 @@ def key_of(word: str, macro: Macro | None) -> str:
 
 def keys_in(words: Iterable[str], macro: Macro | None) -> set[str]:
     return {key_of(word, macro) for word in words if is_name(word)}
+
+
+def link(key: str, stream: Stream, start: int, end: int, macro: Macro | None) -> Link:
+    arm = stream.arms[start] if start < len(stream) else ()
+    return Link(key, keys_in(stream.words[start:end], macro), arm, macro)
+
+
+def edges_of(links: Iterable[Link]) -> dict[str, set[str]]:
+    edges: dict[str, set[str]] = defaultdict(set)
+    for each in links:
+        edges[each.key] |= each.keys
+    return edges
 
 
 def closure(roots: Iterable[str], edges: Mapping[str, set[str]]) -> set[str]:
@@ -35,7 +59,7 @@ def closure(roots: Iterable[str], edges: Mapping[str, set[str]]) -> set[str]:
 
 
 class Macros:
-    """mentions: the keys in what each key stands for.
+    """mentions: the keys in what each key stands for. `links` say where.
 
     binding: the loosest operator that a key may expand to outside brackets. Brackets around it could regroup that.
     pressed: keys that stand next to a tight operator somewhere, which would take a part of their expansion.
@@ -47,7 +71,7 @@ class Macros:
         for macro in every:
             self.named[macro.name].append(macro)
         self.called = {macro.name for macro in every if macro.parameters is not None}
-        self.mentions: dict[str, set[str]] = defaultdict(set)
+        self.links: list[Link] = []
         self.binding: dict[str, int] = {}
         self.pasted: set[str] = set()
         self._bare_in: dict[str, set[str]] = defaultdict(set)
@@ -55,10 +79,11 @@ class Macros:
         self.pressed: set[str] = set()
         for macro in every:
             self._stands_for(macro.name, macro.body, 0, len(macro.body), macro)
-            self.mentions[macro.name] -= keys_in(macro.parameters or (), macro)
+            self.links[-1].keys.difference_update(keys_in(macro.parameters or (), macro))
             self._uses(macro.body, macro)
         for unit in units:
             self._uses(unit.code, None)
+        self.mentions = edges_of(self.links)
         self.pressed = closure(self.pressed, self._edges)
         for level in sorted(set(self.binding.values()), reverse=True):
             loose = [key for key, own in self.binding.items() if own == level]
@@ -70,7 +95,7 @@ class Macros:
         self.statements = {m.name for m in every if m.body.word(len(m.body) - 1) in (";", "}")}
 
     def _stands_for(self, key: str, stream: Stream, start: int, end: int, macro: Macro | None) -> None:
-        self.mentions[key] |= keys_in(stream.words[start:end], macro)
+        self.links.append(link(key, stream, start, end, macro))
         if (level := stream.weakest(start, end)[0]) < self.binding.get(key, PRIMARY):
             self.binding[key] = level
         bare = [stream.words[index] for index in stream.top(start, end)]

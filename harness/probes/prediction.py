@@ -1,26 +1,40 @@
 """Guesses, without a build, how a set of defines decides the conditions that are settled at compile time.
 
 Its features and sites start with "?". They steer the search and are never reported, so a wrong guess costs only time.
+The `#if` arms are no guess: where it cannot be sure of one, it says so.
 """
 
 import functools
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..model.coverage import FORESEEN_ARM, Trace
 from .arithmetic import UNKNOWN, Evaluator, Node, Parser
 from .macros import Macros, closure
-from .sites import Question
+from .sites import Question, Sites
 from .statements import sites_of
 from .tokens import Stream
-from .units import FOLLOWING, OPENING, Directive, Macro, Unit
+from .units import FOLLOWING, OPENING, Directive, Macro, Unit, unit_of
 
 # A file that includes itself without a guard that we can follow stops here.
 MOST_INCLUSIONS = 1000
 REMEMBERED_DEFINES, REMEMBERED_PRELUDES = 4096, 16
+
+
+@dataclass
+class Prediction(Trace):
+    """arms: the features of the files and arms that the compiler may read, in order.
+
+    undecided: the words of the directives that it could not decide. If it is not `whole`, it gave up on the way.
+    """
+
+    arms: list[str] = field(default_factory=list)
+    undecided: set[str] = field(default_factory=set)
+    whole: bool = True
 
 
 class _Condition(NamedTuple):
@@ -32,11 +46,12 @@ class _Condition(NamedTuple):
 
 
 class _Step(NamedTuple):
-    """A directive with what it tests, or conditions in the code."""
+    """A directive with what it tests and the feature of its arm, or conditions in the code."""
 
     directive: Directive | None
     tree: Node = UNKNOWN
     conditions: Sequence[_Condition] = ()
+    arm: str = ""
 
 
 @functools.lru_cache(REMEMBERED_DEFINES)
@@ -50,27 +65,33 @@ class Predictor:
     def __init__(self, files: Mapping[str, Unit], folders: Sequence[str]):
         self.files, self.folders = files, folders
         units = list(dict.fromkeys(files.values()))
-        self._macros = Macros(units)
-        self._used = closure({word for unit in units for word in unit.code.words}, self._macros.mentions)
+        self.macros, self.sites = Macros(units), dict[Unit, Sites]()
+        self._used = closure({word for unit in units for word in unit.code.words}, self.macros.mentions)
         self._trees: WeakKeyDictionary[Macro, Node] = WeakKeyDictionary()
         self.in_macros: list[tuple[str, Macro, list[_Condition]]] = []
         self.steps = {unit: self._steps(unit) for unit in units}
         self._prelude = functools.lru_cache(REMEMBERED_PRELUDES)(self._read_prelude)
 
-    def predict(self, defines: Sequence[tuple[str, str]], prelude: str = "") -> Trace:
-        walk = _Walk(self, {macro.name: macro for define in defines for macro in _defined(*define)})
+    def predict(
+        self, defines: Sequence[tuple[str, str]], prelude: str = "", *, code: bool = True
+    ) -> Prediction:
+        """Without `code`, only of the directives."""
+        walk = _Walk(self, {macro.name: macro for each in defines for macro in _defined(*each)}, code=code)
         main = next(iter(self.files))
-        with suppress(RecursionError):
+        try:
             walk.read(*self._prelude(prelude), main)
             walk.include(self.files[main], main)
-        for digest, macro, conditions in self.in_macros:
+        except RecursionError:
+            walk.trace.whole = False
+        for digest, macro, conditions in self.in_macros if code else ():
             if walk.macros.get(macro.name) is macro:
                 walk.decide(conditions, digest)
         return walk.trace
 
     def _read_prelude(self, text: str) -> tuple[str, list[_Step]]:
         """It may differ from case to case, and its sites must not."""
-        return "prelude", [_Step(each, self._tested_by(each)) for each in Unit("prelude", text).directives]
+        unit = unit_of("prelude", text.encode(errors="surrogateescape"))
+        return "prelude", [self._step(unit, each) for each in unit.directives]
 
     def tree_of(self, macro: Macro) -> Node:
         if macro not in self._trees:
@@ -78,12 +99,13 @@ class Predictor:
         return self._trees[macro]
 
     def _tree(self, stream: Stream) -> Node:
-        return Parser(stream, self._macros.numbers).parse(0, len(stream))
+        return Parser(stream, self.macros.numbers).parse(0, len(stream))
 
     def _steps(self, unit: Unit) -> list[_Step]:
         asked: dict[Macro | None, list[Question]] = {}
         with suppress(RecursionError):
-            for question in sites_of(unit, self._macros).questions:
+            self.sites[unit] = sites_of(unit, self.macros)
+            for question in self.sites[unit].questions:
                 asked.setdefault(question.macro, []).append(question)
         placed = [
             (unit.code.tokens[each.question.start].start, _Step(None, conditions=[each]))
@@ -92,10 +114,18 @@ class Predictor:
         for macro, questions in asked.items():
             if macro and macro.name in self._used:
                 self.in_macros.append((unit.digest, macro, self._conditions(macro.body, questions)))
-        placed += [(each.start, _Step(each, self._tested_by(each))) for each in unit.directives]
+        placed += [(each.start, self._step(unit, each)) for each in unit.directives]
         return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
 
-    def _tested_by(self, directive: Directive) -> Node:
+    def _step(self, unit: Unit, directive: Directive) -> _Step:
+        return _Step(directive, self._tested_by(unit, directive), arm=unit.feature(directive.start, "taken"))
+
+    def _tested_by(self, unit: Unit, directive: Directive) -> Node:
+        if directive.start == unit.guard:
+            name = next(word for word in directive.rest.words if word not in ("!", "defined", "("))
+            return Node(
+                "!", f"{directive.start}!", (Node("defined", str(directive.start), name=name, own=True),)
+            )
         if directive.name in ("if", "elif"):
             return self._tree(directive.rest)
         if directive.name not in (*OPENING, *FOLLOWING):
@@ -106,7 +136,7 @@ class Predictor:
         return Node("!", f"{directive.start}!", (defined,)) if directive.name.endswith("ndef") else defined
 
     def _conditions(self, stream: Stream, questions: Sequence[Question]) -> list[_Condition]:
-        parser, found, function = Parser(stream, self._macros.numbers), [], None
+        parser, found, function = Parser(stream, self.macros.numbers), [], None
         names_in: dict[str, set[str]] = {}
         for question in questions:
             if question.function != function:
@@ -138,22 +168,33 @@ class Predictor:
         return found
 
 
+@dataclass
+class _Group:
+    """An open `#if`. No further arm of a `closed` one can be taken. `changes` counts those before its latest arm."""
+
+    closed: bool = False
+    unsure: bool = False
+    changes: int = 0
+
+
 class _Walk:
-    def __init__(self, predictor: Predictor, macros: dict[str, Macro]):
-        self.predictor, self.macros, self.trace = predictor, macros, Trace()
-        self._evaluator = Evaluator(macros, predictor.tree_of, self.trace)
+    def __init__(self, predictor: Predictor, macros: dict[str, Macro], *, code: bool):
+        self.predictor, self.macros, self.trace, self._code = predictor, macros, Prediction(), code
+        # The macros and the `#pragma once` files, in the order of their changes.
+        self._changes: list[str] = []
+        self._doubted: set[str] = set()
+        self._evaluator = Evaluator(macros, self._doubted, predictor.tree_of, self.trace)
         self._once: set[str] = set()
         self._failed_guards: set[str] = set()
         self._inclusions = 0
 
     def read(self, digest: str, steps: Sequence[_Step], path: str) -> None:
         """An arm whose condition is unknown is read as if it were taken, and so are those after it."""
-        # For each open `#if`, whether no further arm of it can be taken.
-        closed: list[bool] = []
+        groups: list[_Group] = []
         live, skipped, site = True, 0, f"?{digest}"
-        for directive, tree, conditions in steps:
+        for directive, tree, conditions, arm in steps:
             if directive is None:
-                if live:
+                if live and self._code:
                     self.decide(conditions, digest)
                 continue
             name = directive.name
@@ -161,29 +202,50 @@ class _Walk:
                 skipped += 1
             elif skipped:
                 skipped -= name == "endif"
-            elif name in OPENING or (name in FOLLOWING and closed):
+            elif name in OPENING or (name in FOLLOWING and groups):
                 if name in OPENING:
-                    closed.append(False)
-                taken = 0 if closed[-1] else self._evaluator.decide(tree, site, in_directive=True)
-                live, closed[-1] = taken != 0, closed[-1] or taken == 1
-                self.trace.reached.update([f"{site}:{directive.start}{FORESEEN_ARM}"] * (taken == 1))
-            elif name == "endif":
-                # If no arm was taken, that is a way too.
-                self.trace.reached.update(
-                    [f"{site}:{directive.start}{FORESEEN_ARM}"] * (closed[-1:] == [False])
-                )
-                live, closed = True, closed[:-1]
+                    groups.append(_Group())
+                live = self._enter(groups[-1], directive, tree, site)
+                self.trace.arms += [arm] * live
+            elif name == "endif" and groups:
+                self._leave(group := groups.pop())
+                if not group.closed:  # to take no arm is a way too
+                    self.trace.reached.add(f"{site}:{directive.start}{FORESEEN_ARM}")
+                live = True
             elif live and directive.macro:
                 self.macros[directive.macro.name] = directive.macro
+                self._change(directive.macro.name)
             elif live:
                 self._obey(directive, digest, path)
+
+    def _enter(self, group: _Group, directive: Directive, tree: Node, site: str) -> bool:
+        self._leave(group)
+        taken = 0 if group.closed else self._evaluator.decide(tree, site, in_directive=True)
+        if taken == 1:
+            group.closed = True
+            self.trace.reached.add(f"{site}:{directive.start}{FORESEEN_ARM}")
+        elif taken is None:
+            group.unsure = True
+            self.trace.undecided.update(directive.expanded if directive.name in ("if", "elif") else ())
+        return taken != 0
+
+    def _leave(self, group: _Group) -> None:
+        if group.unsure:
+            self._doubted.update(self._changes[group.changes :])
+        group.changes = len(self._changes)
+
+    def _change(self, name: str) -> None:
+        self._changes.append(name)
+        self._doubted.discard(name)
 
     def _obey(self, directive: Directive, digest: str, path: str) -> None:
         words = directive.rest.words
         if directive.name == "undef" and words:
             self.macros.pop(words[0], None)
+            self._change(words[0])
         elif directive.name == "pragma" and words == ["once"]:
             self._once.add(digest)
+            self._change(digest)
         elif directive.name == "include" and words:
             spelt = self.macros[words[0]].body if words[0] in self.macros else directive.rest
             self._search("".join(spelt.words), path)
@@ -197,7 +259,10 @@ class _Walk:
 
     def include(self, unit: Unit, path: str) -> None:
         self._inclusions += 1
-        if unit.digest not in self._once and self._inclusions <= MOST_INCLUSIONS:
+        if self._inclusions > MOST_INCLUSIONS:
+            self.trace.whole = False
+        elif unit.digest not in self._once or unit.digest in self._doubted:
+            self.trace.arms.append(unit.included)
             self.read(unit.digest, self.predictor.steps[unit], path)
 
     def decide(self, conditions: Sequence[_Condition], digest: str) -> None:

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from ..model.coverage import Line, SourceMap
 from .layout import ADDRESS, ARMS_A_CELL, Layout, Site
-from .macros import Macros, closure
+from .macros import CONSTANT, Macros, closure, edges_of, keys_in
 from .sites import Probe, Sites
 from .statements import sites_of
 from .tokens import numbers_in
 from .units import Macro, Unit
 
 _PROBES = Path(__file__).with_name("probes.h")
+_EVALUATED = ("if", "elif", "pragma", "include", "line")
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,11 @@ def rewrite(files: Mapping[str, Unit], more: Sequence[Macro] = (), *, timid: boo
     units = {unit.digest: (path, unit) for path, unit in files.items()}
     macros = Macros([unit for _, unit in units.values()], more)
     found = {digest: sites_of(unit, macros, timid=timid) for digest, (_, unit) in units.items()}
-    for sites in found.values():
-        for name, keys in sites.initialisers.items():
-            macros.mentions[name] |= keys
-    constant = macros.pasted | closure(
-        (k for sites in found.values() for k in sites.constant), macros.mentions
-    )
+    edges = edges_of([*macros.links, *(each for sites in found.values() for each in sites.links)])
+    for directive in (each for _, unit in units.values() for each in unit.directives):
+        if directive.name in _EVALUATED:
+            edges[CONSTANT] |= keys_in(directive.expanded, None)
+    constant = macros.pasted | closure([CONSTANT], edges)
     probes = [p for sites in found.values() for p in sites.probes if constant.isdisjoint(p.owners)]
 
     arms = [feature for _, unit in units.values() for _, feature, _ in unit.marks if feature]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..model.coverage import Branch, Operator
+from .macros import Link
 from .units import Macro
 
 # The features that one cell stands for when it is set.
@@ -62,6 +63,15 @@ class Question:
     constant: str = ""
 
 
+class Function(NamedTuple):
+    """A definition, in the file's code or in a macro. Its head runs from `start` to the brace at `opener`."""
+
+    macro: Macro | None
+    start: int
+    opener: int
+    kernel: bool
+
+
 @dataclass
 class Sites:
     """A probe comes before those that lie inside it."""
@@ -72,7 +82,6 @@ class Sites:
     questions: list[Question] = field(default_factory=list)
     # By number: the guards and the needs.
     lines: dict[int, tuple[tuple[str, ...], tuple[str, ...]]] = field(default_factory=dict)
-    # Keys that stand where the language wants a constant expression.
-    constant: set[str] = field(default_factory=set)
-    # For each `const` variable, the keys in its value.
-    initialisers: dict[str, set[str]] = field(default_factory=dict)
+    functions: list[Function] = field(default_factory=list)
+    # From CONSTANT to what stands where the language wants a constant, and from each `const` variable to its value.
+    links: list[Link] = field(default_factory=list)

@@ -1,16 +1,14 @@
 """Finds functions, branching statements and lines, by a parse that passes over whatever it cannot read."""
 
-import re
 from dataclasses import dataclass, field
 
 from .declarations import JUMPS, KEYWORDS, Declarations
-from .macros import Macros, keys_in
-from .sites import Cell, Guard, Probe, Sites
+from .macros import Macros
+from .sites import Cell, Function, Guard, Probe, Sites
 from .tokens import integer, is_name
 from .units import Unit
 
 Guards = tuple[Guard, ...]
-_EVALUATED = ("if", "elif", "pragma", "include", "line")
 
 
 @dataclass
@@ -40,11 +38,6 @@ def sites_of(unit: Unit, macros: Macros, *, timid: bool = False) -> Sites:
     for macro in unit.macros:
         if macro.body.words:
             Statements(unit, macro.body, macro, macros, sites, timid=timid).walk()
-    for directive in unit.directives:
-        if directive.name in _EVALUATED:
-            # `defined` does not expand its operand.
-            text = re.sub(r"\bdefined (\( )?\w+", "", " ".join(directive.rest.words))
-            sites.constant |= keys_in(text.split(), None)
     return sites
 
 
@@ -134,6 +127,7 @@ class Statements(Declarations):
         if not self.is_body(opener):
             self.freeze(opener, stream.after(opener))
             return _Parsed(stream.after(opener))
+        self.sites.functions.append(Function(self.macro, start, opener, kernel))
         entry, outer = Guard(self.feature(opener, "called"), stream.arms[opener]), self.used
         # The word `kernel` may come from a define, so any function that could be one tells of the build's arms.
         name = "KERNELDIFF_KERNEL" if kernel or head.isdisjoint(("static", "inline")) else "KERNELDIFF_HIT"

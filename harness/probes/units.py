@@ -27,7 +27,13 @@ class Directive:
     rest: Stream
     start: int
     end: int
+    arm: tuple[str, ...] = ()
     macro: Macro | None = None
+
+    @property
+    def expanded(self) -> list[str]:
+        """The words whose macros it expands, which the operand of `defined` is not."""
+        return re.sub(r"\bdefined (\( )?\w+", "", " ".join(self.rest.words)).split()
 
 
 @dataclass
@@ -61,7 +67,7 @@ class Unit:
         self._groups: list[_Group] = []
         self._refused: set[str] = set()
         lines = list(logical_lines(text))
-        self._guard = _include_guard([tokens for tokens, _ in lines])
+        self.guard = _include_guard([tokens for tokens, _ in lines])
         for tokens, end in lines:
             arm = self._groups[-1].arm if self._groups else (self.included,)
             if tokens[0].text == "#" and len(tokens) > 1:
@@ -80,7 +86,7 @@ class Unit:
     def _directive(self, tokens: list[Token], end: int, arm: tuple[str, ...] | None) -> None:
         name, rest = tokens[1].text, tokens[2:]
         macro = _macro(rest, arm) if name == "define" and rest and arm else None
-        directive = Directive(name, Stream(() if macro else rest, ()), tokens[0].start, end, macro)
+        directive = Directive(name, Stream(() if macro else rest, ()), tokens[0].start, end, arm or (), macro)
         self.directives.append(directive)
         if macro:
             self.macros.append(macro)
@@ -98,7 +104,7 @@ class Unit:
 
     def _enter(self, group: _Group, directive: Directive) -> None:
         words, feature = directive.rest.words, ""
-        always = words == ["1"] or directive.name == "else" or directive.start == self._guard
+        always = words == ["1"] or directive.name == "else" or directive.start == self.guard
         if group.outer is None or group.decided or words == ["0"]:
             group.arm = None
         elif always and not any(feature for _, feature in group.ways):

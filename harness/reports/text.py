@@ -18,6 +18,16 @@ def checked(record: Record) -> str:
     return f"Oclgrind checked no further case: {record.unchecked}"
 
 
+def lifted(tally: Tally) -> list[str]:
+    """Both sorts of case and of build, if any was lifted."""
+    sorts = {
+        "lifted": (tally.lifted_cases, tally.lifted_builds),
+        "true": (tally.cases - tally.lifted_cases, len(tally.builds) - tally.lifted_builds),
+    }
+    parts = [f"{number_of(n, 'case')} on {number_of(m, f'{sort} build')}" for sort, (n, m) in sorts.items()]
+    return [", and ".join(parts)] * bool(tally.lifted_cases)
+
+
 def never_varied(tally: Tally) -> dict[str, object]:
     return {name: values[0] for name, values in tally.values.items() if len(values) == 1}
 

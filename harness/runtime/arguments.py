@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from ..lifting.numbers import POINTER
 from .tensor import Tensor
 
 Converter = Callable[[Any], Any]
@@ -131,6 +132,11 @@ class Parameters:
             self._converters[types] = [self._converter(*each, ask) for each in enumerate(arguments)]
         return self._converters[types]
 
+    @property
+    def added(self) -> int | None:
+        """The index of the parameter for lifted values, if the kernel has that."""
+        return len(self._declared) if self._kernel.num_args > len(self._declared) else None
+
     def refusal(self, index: int, argument: Any, why: str) -> str:
         name, spelt, _ = self._declared[index]
         given = f"the tensor {argument.name!r}" if isinstance(argument, Tensor) else repr(argument)[:80]
@@ -143,7 +149,11 @@ class Parameters:
         rows = _declared(self._kernel)
         if rows is None:
             rows = ask("", self._name, lambda built: built and _declared(cl.Kernel(built, self._name)))
-        return [Parameter(*row) for row in rows or [("", "", "unknown")] * self._kernel.num_args]
+        return [
+            Parameter(*row)
+            for row in rows or [("", "", "unknown")] * self._kernel.num_args
+            if row[0] != POINTER
+        ]
 
     def _code(self, spelt: str, ask: Ask) -> str:
         """Empty for a type that is no scalar."""

@@ -1,4 +1,4 @@
-"""The memory that probes write to. It has one address in every process, so that a binary can hold that address."""
+"""The memory that probes write and lifted defines read. Its address is the same in every process, for binaries' sake."""
 
 import ctypes
 import functools
@@ -9,18 +9,20 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from ..lifting.plan import MOST_SLOTS
 from ..model.coverage import Trace
 from ..probes.layout import ADDRESS, UNSET, Layout
 
 # Pages that no program uses cost nothing.
 MOST_CELLS = 1 << 20
+VALUES_ADDRESS = ADDRESS + 8 * MOST_CELLS
 _MAP_FIXED_NOREPLACE = 0x100000
 
 
 @functools.cache
 def mapped_cells() -> NDArray[np.int64] | None:
     """None if something else has the address."""
-    libc, length = ctypes.CDLL(None), ctypes.c_size_t(8 * MOST_CELLS)
+    libc, length = ctypes.CDLL(None), ctypes.c_size_t(8 * MOST_CELLS + 4 * MOST_SLOTS)
     libc.mmap.restype = ctypes.c_ssize_t
     access, flags = (
         mmap.PROT_READ | mmap.PROT_WRITE,
@@ -33,6 +35,13 @@ def mapped_cells() -> NDArray[np.int64] | None:
     if address != -1:
         libc.munmap(ctypes.c_void_p(address), length)
     return None
+
+
+@functools.cache
+def mapped_values() -> NDArray[np.int32] | None:
+    if mapped_cells() is None:
+        return None
+    return np.frombuffer(memoryview((ctypes.c_int32 * MOST_SLOTS).from_address(VALUES_ADDRESS)), np.int32)
 
 
 @contextmanager

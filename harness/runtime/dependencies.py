@@ -155,7 +155,7 @@ class _Scanner:
             for text in self.texts[read:]:
                 words.update(_WORD.findall(text))
                 outside.update(dict.fromkeys(_ways_out(text)))
-            read, spellable = len(self.texts), _speller(frozenset(words))
+            read, spellable = len(self.texts), speller(frozenset(words))
             folders = [os.path.join(home, way) for home in self._homes for way in ("", *outside)]
             walked: set[object] = {None}
             for folder in folders:
@@ -182,7 +182,9 @@ def _ways_out(text: str) -> Iterator[str]:
                 yield from ("/".join([*parts[:end], ""]) for end in range(first, len(parts) + 1))
 
 
-def _speller(words: frozenset[str]) -> Callable[[str], bool]:
+def speller(words: frozenset[str]) -> Callable[[str], bool]:
+    """Tells whether the preprocessor could paste a name together from these words."""
+
     @functools.cache
     def pasted(word: str) -> bool:
         # A number may come from one of the compiler's own macros.

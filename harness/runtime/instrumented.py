@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 import json
 import os
 import re
@@ -13,31 +12,29 @@ from ..probes.rewriting import Rewrite, rewrite
 from ..probes.tokens import RELATION
 from ..probes.units import Unit, unit_of
 from . import diagnostics
-from .aliases import alias
-from .binaries import Binaries
 from .cells import MOST_CELLS, mapped_cells
-from .mirrors import Mirror
+from .mirrors import mirrored
 from .sources import Source
+from .toolchain import Toolchain
 
 # How much is instrumented: everything, only the conditions of statements, or nothing.
 FULL, TIMID, NOTHING = range(3)
 REMEMBERED_SETS = 32
 _HEADER, _TRAILER = "probes.h", "arms.h"
-_ABSOLUTE_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<](/[^">\n]*)[">]', re.M)
 
 Files = tuple[tuple[str, bytes], ...]
 
 
 class Instrumenter:
-    """For one set of files. Its verdict is kept beside the binaries, so that failed builds are paid for once."""
+    """For one set of files and one `maker`. Its verdict is stored, so that failed builds are paid for once."""
 
-    def __init__(self, files: Files, folder: Path, loose: str, binaries: Binaries | None, maker: str):
+    def __init__(self, files: Files, folder: Path, loose: str, toolchain: Toolchain, maker: str):
         real = {path: os.path.realpath(path) for path, _ in files}
         self._units = {path: unit_of(os.path.basename(real[path]), content) for path, content in files}
         self._shown = {
             os.path.relpath(real[path], folder.resolve()): unit for path, unit in self._units.items()
         }
-        self._loose, self._binaries = Unit("defines", loose).macros, binaries
+        self._loose, self._toolchain = Unit("defines", loose).macros, toolchain
         self.level, self.gap = FULL, ""
         self.rewrite: Rewrite | None = None
         self._name = next(iter(self._shown))
@@ -45,10 +42,8 @@ class Instrumenter:
             self._settle(NOTHING, "the address for its probes is taken")
             return
         self._settle(FULL, "")
-        self._verdict = (
-            binaries.path(maker, self.rewrite.digest, "verdict") if binaries and self.rewrite else None
-        )
-        if binaries and self._verdict and (kept := binaries.load(self._verdict)):
+        self._fullest = self.rewrite.digest if self.rewrite else None
+        if kept := toolchain.recall(self._fullest, "verdict"):
             self._settle(*json.loads(kept))
 
     def _settle(self, level: int, why: str) -> None:
@@ -73,46 +68,27 @@ class Instrumenter:
         place = f"{os.path.basename(error.file)}:{error.line}: " * bool(error.file)
         why = f"with probes it does not build ({place}{error.message[: diagnostics.MOST_ECHOED]})"
         self._settle(self.level + 1, why)
-        if self._binaries and self._verdict:
-            self._binaries.save(self._verdict, json.dumps([self.level, why]).encode())
+        self._toolchain.keep(json.dumps([self.level, why]).encode(), self._fullest, "verdict")
 
     def give_up(self, error: OSError) -> None:
         self._settle(NOTHING, f"its instrumented copy cannot be written ({error.strerror or error})")
 
-    def digest(self, source: Source) -> str | None:
-        assert self.rewrite
-        return source.digest and hashlib.sha256((source.digest + self.rewrite.digest).encode()).hexdigest()
-
     def source(self, source: Source) -> Source:
         """Writes the copies."""
         assert self.rewrite
-        texts = {path: _inside(self.rewrite.texts[unit.digest], path) for path, unit in self._units.items()}
-        mirror = Mirror(
-            {path: text.encode(errors="surrogateescape") for path, text in texts.items()},
-            source.folders,
-            {_HEADER: self.rewrite.header.encode(), _TRAILER: self.rewrite.trailer.encode()},
-        )
-        root = alias(str(mirror.root))
-        moved = source.moved([alias(str(mirror.place(os.path.realpath(each)))) for each in source.folders])
+        texts = {path: self.rewrite.texts[unit.digest] for path, unit in self._units.items()}
+        moved, root = mirrored(source, texts, {_HEADER: self.rewrite.header, _TRAILER: self.rewrite.trailer})
         text = f'#include "{root}/{_HEADER}"\n{moved.text}\n#include "{root}/{_TRAILER}"\n'
-        return dataclasses.replace(
-            moved, text=text, aliases=(*moved.aliases, root), digest=self.digest(source)
-        )
-
-
-def _inside(text: str, path: str) -> str:
-    """An absolute #include would lead out of the mirror, so it is spelt from the file's own folder."""
-    to_root = os.path.relpath("/", os.path.realpath(os.path.dirname(path)))
-    return _ABSOLUTE_INCLUDE.sub(lambda match: f'{match[1]}"{to_root}{match[2]}"', text)
+        return dataclasses.replace(moved, text=text, aliases=(*moved.aliases, root))
 
 
 _instrumenter = functools.lru_cache(REMEMBERED_SETS)(Instrumenter)
 
 
-def instrumenter(source: Source, folder: Path, binaries: Binaries | None, maker: str) -> Instrumenter:
+def instrumenter(source: Source, folder: Path, toolchain: Toolchain) -> Instrumenter:
     """`folder` is the target's."""
     loose = "".join(f"#define {name} {body}\n" for name, body in _loose_macros(source.head))
-    return _instrumenter(source.files, folder, loose, binaries, maker)
+    return _instrumenter(source.files, folder, loose, toolchain, toolchain.maker())
 
 
 def _loose_macros(head: str) -> Sequence[tuple[str, str]]:

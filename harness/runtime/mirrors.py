@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -10,11 +11,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..files import write_whole
+from .aliases import alias
 from .binaries import cache_folder
+from .sources import Source
 
 # A tree is needed only during a build. It keeps its name so that a driver's own cache knows the build again.
 MOST_TREES = 32
 IN_USE_SECONDS = 600
+_ABSOLUTE_INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)["<](/[^">\n]*)[">]', re.M)
 
 
 class Mirror:
@@ -60,6 +64,23 @@ class Mirror:
                 with suppress(FileExistsError):
                     self.place(step).symlink_to(os.path.relpath(real, here))
             here = real
+
+
+def mirrored(source: Source, texts: Mapping[str, str], own: Mapping[str, str]) -> tuple[Source, str]:
+    """The source with these texts for its files, and the driver's name for the folder that has our `own`."""
+    mirror = Mirror(
+        {path: _inside(text, path).encode(errors="surrogateescape") for path, text in texts.items()},
+        source.folders,
+        {name: text.encode() for name, text in own.items()},
+    )
+    moved = source.moved([alias(str(mirror.place(os.path.realpath(each)))) for each in source.folders])
+    return moved, alias(str(mirror.root))
+
+
+def _inside(text: str, path: str) -> str:
+    """An absolute #include would lead out of the mirror, so it is spelt from the file's own folder."""
+    to_root = os.path.relpath("/", os.path.realpath(os.path.dirname(path)))
+    return _ABSOLUTE_INCLUDE.sub(lambda match: f'{match[1]}"{to_root}{match[2]}"', text)
 
 
 def _private_folder() -> Path:

@@ -15,6 +15,7 @@ from ..model.info import DeviceInfo
 from ..strategies import UsageError
 from .guards import Arena
 from .programs import BuildError, Programs, Request
+from .toolchain import Toolchain
 
 
 def list_devices(library: str) -> list[tuple[DeviceInfo, cl.Device]]:
@@ -68,7 +69,7 @@ def probe(info: DeviceInfo) -> DeviceInfo:
     try:
         queue = open_queue(info)
         # A stored binary would run on a driver that can no longer compile.
-        programs = Programs(queue.context, info, store=False)
+        programs = Programs(Toolchain(queue.context, info, store=False))
         # Not aligned, and ending at a guard page, as tensors are.
         host = Arena(64).open(64)[-28:].view(np.float32)
         host[:] = np.arange(7)

@@ -47,8 +47,8 @@ class Runner:
 
     def run(self, target: Target, trial: Trial, conditions: Conditions, case: Case | None = None) -> Outcome:
         case, memory = case or target.operator.case_type(**trial.case), self.driver.memory
-        if self.driver.specialised and trial.probes != "none":
-            trial = trial.but(probes="none")
+        if self.driver.specialised:
+            trial, conditions = trial.unaltered, dataclasses.replace(conditions, rough="no")
         memory.whole = target in self._need_whole_buffers
         result, took_buffers = self._attempt(target, trial, conditions, case)
         if memory.sub_buffers and took_buffers and not memory.whole and _refused(result):
@@ -112,6 +112,7 @@ class Runner:
         outcome.variants = tuple(device._variants)
         outcome.kernels = tuple(dict.fromkeys(device._launches))
         outcome.builds = tuple(program.key for program in device._programs.values())
+        outcome.lifted = tuple(name for plan in device._plans.values() for name in plan.names)
         if conditions.detail and outcome.kinds != ["build-error"]:
             for request, program in device._programs.items():
                 outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())

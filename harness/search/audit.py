@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model.trial import Outcome
+from ..model.trial import LIFTED_KEY, Outcome
 from ..oracles import Case
 from ..runtime.runner import ORACLE_TIMEOUT
 from ..strategies.lengths import one_of
@@ -38,9 +38,10 @@ class Audit(Fuzzer):
             self._run_on_path(case, may_build=False)
 
     def _run_on_path(self, case: Case, *, may_build: bool = True) -> Outcome:
-        trials, library = self._trials, not any(path.keys for path in self._batch.paths)
-        trial = trials.recipe(case.fields())
-        return trials.run(trial, case, may_build=may_build or library, learn=False).outcome
+        trials, keys = self._trials, [key for path in self._batch.paths for key in path.keys]
+        # A library has no keys, and Oclgrind lifts nothing.
+        may_build |= not keys or any(key.startswith(LIFTED_KEY) for key in keys)
+        return trials.run(trials.recipe(case.fields()), case, may_build=may_build, learn=False).outcome
 
     @property
     def _axes(self) -> list[str]:

@@ -41,6 +41,7 @@ class Batch:
     With `seeds`, it runs those and nothing else. Otherwise `cases` counts the fresh ones, and `most` ends it by the
     cases judged. Any `probes` make the search a guided one. A `steering` batch runs on a CPU for a GPU's sake, so
     it hands its rare and its failing cases over, and goes on. A `hasty` one does not wait long for a small case.
+    `lifting` and `held` are as for a trial.
     """
 
     seed: int
@@ -59,6 +60,8 @@ class Batch:
     probes: Probes = "none"
     steering: bool = False
     hasty: bool = False
+    lifting: bool = False
+    held: tuple[str, ...] = ()
 
 
 @dataclass

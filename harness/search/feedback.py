@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from ..strategies.extremes import FURTHEST_REACH
 from .builds import Builds
 from .corpus import Corpus
+from .sampling import Sampling
 
 # The work of the first cases. It grows as the device proves fast enough.
 FIRST_REACH = 1 << 16
@@ -16,18 +17,22 @@ LEAST_REACH = 1 << 8
 class Feedback:
     builds: Builds = field(default_factory=Builds)
     corpus: Corpus = field(default_factory=Corpus)
+    sampling: Sampling = field(default_factory=Sampling)
     reach: int = FIRST_REACH
     reach_limit: int = FURTHEST_REACH
     align: int = 1
     launched: bool = False
 
     def copy(self) -> "Feedback":
-        return dataclasses.replace(self, builds=self.builds.copy(), corpus=self.corpus.copy())
+        return dataclasses.replace(
+            self, builds=self.builds.copy(), corpus=self.corpus.copy(), sampling=self.sampling.lend()
+        )
 
     def merge(self, earlier: "Feedback", later: "Feedback") -> None:
         """Take in what a batch learnt, which began with `earlier`. Other batches may have ended meanwhile."""
         self.builds.merge(later.builds)
         self.corpus.merge(earlier.corpus, later.corpus)
+        self.sampling.merge(earlier.sampling, later.sampling)
         self.launched |= later.launched
         self.reach = min(later.reach, self.reach_limit)
 

@@ -31,6 +31,7 @@ class Fuzzer:
     def perform(self) -> BatchResult:
         try:
             self._search()
+            self._trials.sample(ending=True)
         except Found:
             pass
         else:
@@ -46,6 +47,7 @@ class Fuzzer:
             spent, point = trials.spent, self._fresh(turn, drawn)
             if guide and point:
                 guide.follow(point, trials.spent - spent)
+            trials.sample()
             if trials.full:
                 break
 

@@ -16,12 +16,17 @@ class Replay(Fuzzer):
             point = trials.run(trial, may_build=True, learn=trial.mode == "plain")
             # These builds were not the search's choice.
             self._builds.credit = credit
-            verdicts[-1] = _verdict(point.outcome)
+            verdict = _verdict(point.outcome)
+            if seed.example is not None and point.outcome.lifted and point.outcome.status != "unsupported":
+                # An example's verdict is the user's own build's.
+                verdict = _verdict(trials.on_true_build(trial))
+            verdicts[-1] = verdict
             if seed.example is not None and verdicts[-1] == PASSED and point.features:
                 entry = Entry(
                     point.trial, point.work, judged=True, pins=dict.fromkeys(self._space.free, True)
                 )
                 self._feedback.corpus.entries[f"{EXAMPLE}{seed.example}"] = entry
+            trials.sample()
             if trials.late:
                 break
 

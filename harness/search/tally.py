@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..model.trial import LIFTED_KEY
+
 # Up to this many different cases are counted exactly. Past it, a sample of their hashes gives an estimate.
 EXACT_DISTINCT = 50_000
 MOST_VALUES = 24
@@ -19,6 +21,8 @@ def fingerprint(values: Iterable[object]) -> int:
 @dataclass
 class Tally:
     cases: int = 0
+    # Those of the cases that ran on a lifted build.
+    lifted_cases: int = 0
     checked_on_oclgrind: int = 0
     known_failures: int = 0
     closeness: float = 0.0
@@ -39,6 +43,10 @@ class Tally:
     def distinct(self) -> int:
         return min(len(self.hashes) << self.thinning, self.cases)
 
+    @property
+    def lifted_builds(self) -> int:
+        return sum(key.startswith(LIFTED_KEY) for key in self.builds)
+
     def see(self, name: str, values: Iterable[Any]) -> None:
         seen = list(dict.fromkeys([*self.values.get(name, ()), *values]))
         numbers = all(type(value) in (int, float) for value in seen)
@@ -47,6 +55,7 @@ class Tally:
     def add(self, other: "Tally") -> int:
         """Add another tally to this one. Gives the number of builds, kernels and classes that are new."""
         self.cases += other.cases
+        self.lifted_cases += other.lifted_cases
         self.checked_on_oclgrind += other.checked_on_oclgrind
         self.known_failures += other.known_failures
         self.closeness = max(self.closeness, other.closeness)

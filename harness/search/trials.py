@@ -37,6 +37,8 @@ SLICE_SECONDS = 2.0
 BUILDS_A_BATCH = 6
 # A build costs about as much as this many runs of the smallest case.
 BUILD_COST = 250
+# Weighing a case for a true build takes a twentieth of the time that running it does, so one in this many is.
+OFFER_EVERY = 3
 # A hasty batch suspects a hang after this long, and the time that a slow device would need for the case's work.
 HASTY_SECONDS, SLOWEST_WORK_A_SECOND = 1.0, 1 << 23
 # Probes may hide a fault, and they make builds dearer. So the search begins without, until it has so many cases or builds.
@@ -82,8 +84,8 @@ class Trials:
         self._floors = {name: self._space.domains[name].floor for name in self._space.free}
         self.judged: list[Case] = []
         self._idle: Trial | None = None
-        self.spent = self.costly = self._busy = 0.0
-        self.new_builds = 0
+        self.spent = self.costly = self._busy = self._shared_out = 0.0
+        self.new_builds = self._lifted = 0
         self._deadline = time.monotonic() + batch.seconds
         # A simulator's time is better spent on many small cases.
         self._time_limit = min(batch.timeout, 0.4 if runner.driver.info.kind == "simulator" else 4.0)
@@ -128,14 +130,17 @@ class Trials:
             mode=self._batch.mode,
             choices=self._space.choices(fields),
             probes=self._batch.probes,
+            lifting=self._batch.lifting,
+            held=self._batch.held,
         )
         negative = trial.edge == "start" and trial.seed % NEGATIVE_EVERY == 0
         return trial.but(negative=True) if negative else trial
 
     def like(self, trial: Trial, fields: Fields) -> Trial:
         """The fields with the trial's values, as this batch runs them."""
-        ours = {"align": self._feedback.align, "mode": self._batch.mode, "probes": self._batch.probes}
-        return trial.but(case=fields, choices=self._space.choices(fields), **ours)
+        batch = self._batch
+        ours = {"mode": batch.mode, "probes": batch.probes, "lifting": batch.lifting, "held": batch.held}
+        return trial.but(case=fields, choices=self._space.choices(fields), align=self._feedback.align, **ours)
 
     def run(
         self,
@@ -172,9 +177,40 @@ class Trials:
         if outcome.status == "judged" and (not self._rng.randrange(REPEAT_EVERY) or self._compiled(outcome)):
             # With the same values, a stale buffer would hold the right answer.
             self._run(case, work, trial.but(seed=trial.seed + 1), conditions, again=True)
+        if outcome.lifted and outcome.status == "judged" and not outcome.symptoms:
+            self._offer(point)
         if outcome.builds and not point.deferred:
             self._note_build(point, learn=learn)
         return point
+
+    def on_true_build(self, trial: Trial) -> Outcome:
+        """Run a case that has passed on a lifted build with its constants, at both edges."""
+        case, conditions = self._space.case_type(**trial.case), Conditions(self._batch.timeout)
+        self.new_builds, self.spent = self.new_builds + 1, self.spent + BUILD_COST
+        outcome = self._run(case, work := work_of(case), trial := trial.unaltered, conditions).outcome
+        if outcome.status == "judged" and not outcome.symptoms and work <= COSTLY_WORK:
+            other = self.recipe(trial.case).unaltered.but(edge="start" if trial.edge == "end" else "end")
+            outcome = self._run(case, work, other, conditions, again=True).outcome
+        return outcome
+
+    def sample(self, *, ending: bool = False) -> None:
+        """Give true builds their share of what has been spent. No batch ends before the search has had one."""
+        sampling = self._feedback.sampling
+        if sampling.best:
+            sampling.earn(self.spent - self._shared_out)
+            due = sampling.credit >= BUILD_COST and not self.overdue
+            if (due or (ending and not sampling.seen)) and (trial := sampling.take()):
+                spent = self.spent
+                self.on_true_build(trial)
+                sampling.credit -= self.spent - spent
+        self._shared_out = self.spent
+
+    def _offer(self, point: Point) -> None:
+        sampling, self._lifted = self._feedback.sampling, self._lifted + 1
+        if not self._batch.steering and (point.first or not sampling.best or not self._lifted % OFFER_EVERY):
+            marks = arms.marks(self._space, point.fields, {})
+            marks.update(filter(self._feedback.corpus.is_major, point.features))
+            sampling.offer(point.trial, point.work, point.outcome.builds, marks)
 
     def finish(self) -> None:
         """A launcher that skips some cases leaves them unwritten. One that never launches is no test at all."""
@@ -247,6 +283,7 @@ class Trials:
     def _count(self, case: Case, trial: Trial, outcome: Outcome) -> None:
         tally, mark = self.result.tally, fingerprint(trial.case.values())
         tally.cases += outcome.runs
+        tally.lifted_cases += outcome.runs * bool(outcome.lifted)
         self.journal.judged = tally.cases
         self._builds.credit += REPEAT_CREDIT * (mark in tally.hashes)
         tally.hashes.add(mark)

@@ -19,8 +19,8 @@ from ..runtime import probe
 from ..runtime.device import BUILD_TIMEOUT, Driver
 from ..runtime.jobs import MOST_BUILDS, BuildJob, Compiled
 from ..runtime.journal import Journal
-from ..runtime.programs import Programs
 from ..runtime.runner import Runner
+from ..runtime.toolchain import Toolchain
 from ..search.audit import Audit
 from ..search.batch import Batch, BatchResult
 from ..search.fuzzer import Fuzzer
@@ -34,7 +34,7 @@ from ..targets.target import Target
 class Service:
     def __init__(self, connection: "Connection[Any, Any]", journal: Journal):
         self._connection, self._journal = connection, journal
-        self._compiler: Programs | None = None
+        self._compiler: Toolchain | None = None
         # The one target of a worker that runs pytest, with its fixtures bound.
         self._hosted: Target | None = None
         self._xfail: str | None = None
@@ -66,7 +66,7 @@ class Service:
         return probe.probe(info)
 
     def compile(self, info: DeviceInfo, job: BuildJob) -> Compiled | None:
-        self._compiler = self._compiler or Programs(probe.open_queue(info).context, info, store=False)
+        self._compiler = self._compiler or Toolchain(probe.open_queue(info).context, info, store=False)
         self._journal.enter("building for another worker", BUILD_TIMEOUT)
         return self._compiler.compile_for_another(job)
 
@@ -86,7 +86,7 @@ class Service:
     def search(self, target: TargetRef, batch: Batch) -> BatchResult:
         kind = Replay if batch.seeds else Audit if batch.paths else Fuzzer
         result = kind(self._runner, self._target(target), batch).perform()
-        result.worn = result.bloated or self._runner.driver.programs.count > MOST_BUILDS
+        result.worn = result.bloated or self._runner.driver.programs.toolchain.count > MOST_BUILDS
         return result
 
 

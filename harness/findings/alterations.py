@@ -1,0 +1,40 @@
+"""Tells which of the search's changes to a build brought about a failure that the user's own build lacks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..lifting.blame import culprits
+from ..model.finding import Reproducer
+from ..model.trial import Conditions
+from ..workers.executor import Executor
+
+
+@dataclass(frozen=True)
+class Dismissed:
+    """No new fault after all. "our settings" is a failure that the user's own build does not have.
+
+    "probes" is one that only instrumented code has, and "lifting" one that needs the `culprits` to be lifted.
+    """
+
+    why: Literal["needs alignment", "slow", "known", "our settings", "probes", "lifting", "unconfirmed"]
+    culprits: Sequence[str] = ()
+
+
+def to_blame(
+    executor: Executor, failing: Reproducer, fails: Callable[[Reproducer], bool]
+) -> Dismissed | None:
+    """None if it fails with neither probes nor lifting too, or if it had neither."""
+    trial = failing.trial
+    # The launch may cost the worker, and then there is no outcome to name them.
+    names = executor.run(trial, Conditions(executor.timeout, launches=False)).lifted if trial.lifting else ()
+    if not (names or failing.probed) or fails(failing.unaltered):
+        return None
+    bare, names = failing.but(probes="none"), tuple(dict.fromkeys(names))
+    if not names or (failing.probed and not fails(bare)):
+        return Dismissed("probes")
+
+    def sound(lifted: Sequence[str]) -> bool:
+        return not fails(bare.but(held=(*trial.held, *(name for name in names if name not in lifted))))
+
+    return Dismissed("lifting", culprits(names, sound))

@@ -1,0 +1,62 @@
+"""Chooses the lifted cases that run again on their true builds, where the compiler sees the constants.
+
+A minute has about two dozen of those, so each goes to the case that is least like the earlier ones.
+"""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from ..model.trial import Trial
+from .corpus import cost_of
+
+# The true builds' share of all that the search spends.
+TRUE_SHARE = 0.2
+# A path that no true build has taken counts for so many new marks.
+BUILD_WEIGHT = 4
+
+
+@dataclass
+class Sampling:
+    """credit: what true builds may spend, in runs of the smallest case. seen: how many of them had each mark.
+
+    best: the next one's case, which has the `marks` and is worth `worth`.
+    """
+
+    credit: float = 0.0
+    seen: Counter[str] = field(default_factory=Counter)
+    best: Trial | None = None
+    marks: frozenset[str] = frozenset()
+    worth: float = -math.inf
+
+    def copy(self) -> "Sampling":
+        return dataclasses.replace(self, seen=self.seen.copy())
+
+    def merge(self, earlier: "Sampling", later: "Sampling") -> None:
+        self.seen += later.seen - earlier.seen
+        self.credit += later.credit - earlier.credit
+        # Batches that run side by side must not all build the same case.
+        if later.worth > self.worth:
+            self.best, self.marks, self.worth = later.best, later.marks, later.worth
+
+    def lend(self) -> "Sampling":
+        """A copy for one batch, which takes the waiting case along."""
+        lent, self.best, self.worth = self.copy(), None, -math.inf
+        return lent
+
+    def earn(self, spent: float) -> None:
+        self.credit += spent * TRUE_SHARE / (1 - TRUE_SHARE)
+
+    def offer(self, trial: Trial, work: int, builds: Collection[str], marks: set[str]) -> None:
+        seen = self.seen
+        worth = math.fsum([1 / (1 + seen[mark]) ** 2 for mark in marks])
+        worth += BUILD_WEIGHT * math.fsum(1 / (1 + seen[key]) ** 2 for key in builds) - cost_of(work) / 64
+        if worth > self.worth:
+            self.best, self.marks, self.worth = trial, frozenset(marks.union(builds)), worth
+
+    def take(self) -> Trial | None:
+        best, self.best, self.worth = self.best, None, -math.inf
+        self.seen.update(self.marks if best else ())
+        return best
