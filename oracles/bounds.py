@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .caching import cached
 from .dtypes import FLOATS, Array
 from .errors import UsageError
 from .magnitudes import Trace
@@ -46,22 +47,22 @@ class Numerics:
         if self.winograd is not None and (type(self.winograd) is not int or self.winograd < 2):
             raise ValueError(f"winograd must be the output tile's side, 2 or more, not {self.winograd!r}")
 
-    @property
+    @cached
     def arithmetic(self) -> str:
         return self.accumulator or (self.storage if self.storage in FLOATS else "f32")
 
-    @property
+    @cached
     def unit(self) -> float:
         """The relative error of one operation. Half arithmetic is always free to round toward zero."""
         nearest = FLOATS[self.arithmetic].unit
         return 2 * nearest if self.toward_zero or self.arithmetic == "f16" else nearest
 
-    @property
+    @cached
     def tiny(self) -> float:
         """The absolute error of flushing one denormal result."""
         return FLOATS[self.arithmetic].tiny
 
-    @property
+    @cached
     def conversions(self) -> int:
         """The roundings that an input takes on its way into the arithmetic: one from f32 to f16."""
         return int(self.storage == "f32" and self.arithmetic == "f16")
@@ -109,15 +110,19 @@ def exact(value: Array) -> Expected:
 
 
 def all_integers(*arrays: Array | None) -> bool:
-    return all(bool((np.rint(a) == a).all()) for a in arrays if a is not None)
+    """Where there are fractions, the first element is nearly always one."""
+    given = (a for a in arrays if a is not None and a.size)
+    return not any(a.item(0) % 1 > 0 or np.count_nonzero(np.rint(a) != a) for a in given)
 
 
 def denormals(array: Array, numerics: Numerics) -> Array | None:
     """The magnitudes of the elements that a device may flush to zero, or None if there are none."""
     magnitude = np.abs(array)
     tiny = max(numerics.tiny, FLOATS.get(numerics.storage, FLOATS["f32"]).tiny)
-    small = (magnitude < tiny) & (magnitude > 0)
-    return np.where(small, magnitude, 0.0) if small.any() else None
+    if not magnitude.size or magnitude.item(magnitude.argmin()) >= tiny:
+        return None
+    small = magnitude < tiny
+    return np.where(small, magnitude, 0.0) if np.count_nonzero(magnitude[small]) else None
 
 
 def finite_only(value: Array, bound: Array) -> tuple[Array, Array]:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from . import winograd
 from .bounds import Expected, Numerics, all_integers, denormals, finite_only, stored, storing, sum_bound
+from .caching import cached
 from .case import WORK_PER_ELEMENT, TensorSpec
 from .dtypes import FLOATS, INTEGER_RANGES, Array
 from .fields import axis, feature, field
@@ -48,7 +48,7 @@ class Conv2dCase(WindowCase):
         """How many products one output adds up."""
         return self.kernel_h * self.kernel_w * self.channels // self.groups
 
-    @cached_property
+    @cached
     def weight_scales(self) -> Array:
         """Each output channel's weight scale, as float32. They differ only if `per_channel`."""
         factors = 1 - np.arange(self.out_channels) * 5 % 13 / 16 * self.per_channel
@@ -74,6 +74,10 @@ class Conv2dCase(WindowCase):
         return self.src_scale * self.weight_scale / self.dst_scale
 
     def inputs(self) -> dict[str, TensorSpec | None]:
+        return self._inputs.copy()
+
+    @cached
+    def _inputs(self) -> dict[str, TensorSpec | None]:
         spread = bias_spread = 255
         if self.quantised:
             spread = math.ceil(math.sqrt(3 * OUTPUT_DEVIATION / self._rescale() / math.sqrt(self.depth)))
@@ -107,7 +111,7 @@ class Conv2dCase(WindowCase):
 
     def elements(self) -> int:
         outputs = self.batch * self.out_h * self.out_w * self.out_channels
-        return math.prod(self._padded_shape()) + self.depth * self.out_channels + outputs
+        return self._padded_elements + self.depth * self.out_channels + outputs
 
     def work(self) -> int:
         taps = self.batch * self.out_h * self.out_w * self.kernel_h * self.kernel_w
@@ -139,20 +143,47 @@ class Conv2dCase(WindowCase):
         )
 
 
-def correlate(case: Conv2dCase, image: Array, filters: Array) -> Array:
-    """out[n, y, x, o] = sum of image[n, y+i, x+j, c] * filters[o, i, j, c] over i, j and o's channels c."""
-    view = windows(case, image, 0.0)
-    grid, positions = view.shape[:3], math.prod(view.shape[:3])
-    matrices = filters.reshape(case.groups, case.multiplier, case.depth).transpose(0, 2, 1)
-    out = np.empty((positions, case.groups, case.multiplier))
-    step = max(PATCH_ELEMENTS // (case.depth * case.groups), 1)
+def _patches(case: Conv2dCase, image: Array) -> Iterator[tuple[slice, Array]]:
+    """Runs of output positions, each with its patches as [group, position, tap]."""
+    view, groups, depth = windows(case, image, 0.0), case.groups, case.depth
+    grid, positions = view.shape[:3], case.batch * case.out_h * case.out_w
+    step = max(PATCH_ELEMENTS // (depth * groups), 1)
     for start in range(0, positions, step):
         stop = min(start + step, positions)
         patches = view if step >= positions else view[np.unravel_index(np.arange(start, stop), grid)]
-        patches = patches.reshape(stop - start, case.kernel_h * case.kernel_w, case.groups, -1)
-        rows = patches.transpose(2, 0, 1, 3).reshape(case.groups, stop - start, case.depth)
-        out[start:stop] = (rows @ matrices).transpose(1, 0, 2)
-    return out.reshape(*grid, case.out_channels)
+        if groups > 1:
+            patches = patches.reshape(stop - start, case.kernel_h * case.kernel_w, groups, -1)
+            patches = patches.transpose(2, 0, 1, 3)
+        yield slice(start, stop), patches.reshape(groups, stop - start, depth)
+
+
+def _matrices(case: Conv2dCase, filters: Array) -> Array:
+    """[group, tap, kernel]."""
+    return filters.reshape(case.groups, case.multiplier, -1).transpose(0, 2, 1)
+
+
+def _output(case: Conv2dCase) -> tuple[Array, Array]:
+    """An empty NHWC output, and a view of it as [group, position, kernel]."""
+    out = np.empty((case.batch, case.out_h, case.out_w, case.out_channels))
+    return out, out.reshape(-1, case.groups, case.multiplier).transpose(1, 0, 2)
+
+
+def correlate(case: Conv2dCase, image: Array, filters: Array) -> Array:
+    """out[n, y, x, o] = sum of image[n, y+i, x+j, c] * filters[o, i, j, c] over i, j and o's channels c."""
+    matrices, (out, products) = _matrices(case, filters), _output(case)
+    for run, rows in _patches(case, image):
+        np.matmul(rows, matrices, out=products[:, run])
+    return out
+
+
+def _with_magnitude(case: Conv2dCase, image: Array, filters: Array) -> tuple[Array, Array]:
+    """The correlation, and that of the magnitudes, from one gathering of the patches."""
+    matrices = _matrices(case, filters)
+    unsigned, (out, products), (magnitude, unsigned_products) = np.abs(matrices), _output(case), _output(case)
+    for run, rows in _patches(case, image):
+        np.matmul(rows, matrices, out=products[:, run])
+        np.matmul(np.abs(rows), unsigned, out=unsigned_products[:, run])
+    return out, magnitude
 
 
 def activate(case: Conv2dCase, y: Array, step: float = 1.0) -> Array:
@@ -172,19 +203,21 @@ def conv2d(case: Conv2dCase, numerics: Numerics, src: Array, weights: Array, bia
     result = (
         _quantised(case, x, w, b) if case.quantised else _real(case, storing(numerics, case.dtype), x, w, b)
     )
-    return result.transposed(FROM_NHWC[case.layout])
+    return result if case.layout == "NHWC" else result.transposed(FROM_NHWC[case.layout])
 
 
 def _real(case: Conv2dCase, numerics: Numerics, x: Array, w: Array, b: Array | None) -> Expected:
-    y = correlate(case, x, w)
-    extra = 0.0 if b is None else np.abs(b)
-    if b is not None:
-        y += b
     if numerics.winograd:
+        y, extra = correlate(case, x, w), 0.0 if b is None else np.abs(b)
+        if b is not None:
+            y += b
         # The transforms spread NaN and infinity over their tile.
         y, bound = finite_only(y, winograd.convolution_bound(case, numerics, np.abs(x), np.abs(w), extra))
     else:
-        magnitude = correlate(case, np.abs(x), np.abs(w)) + extra
+        y, magnitude = _with_magnitude(case, x, w)
+        if b is not None:
+            y += b
+            magnitude += np.abs(b)
         roundings = case.depth + case.bias + 2 * numerics.conversions
         bound = sum_bound(magnitude, roundings, numerics, integers=all_integers(x, w, b))
     if (small := denormals(x, numerics)) is not None:

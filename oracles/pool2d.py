@@ -114,7 +114,7 @@ class Pool2dCase(WindowCase):
 
     def elements(self) -> int:
         outputs = self.batch * self.out_h * self.out_w * self.channels
-        return math.prod(self._padded_shape()) + outputs * (1 + self.indices)
+        return self._padded_elements + outputs * (1 + self.indices)
 
     def work(self) -> int:
         taps = self.batch * self.out_h * self.out_w * self.kernel_h * self.kernel_w

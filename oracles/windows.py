@@ -1,11 +1,11 @@
 """What convolution and pooling share: a window sliding over a padded image."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .caching import cached
 from .case import Case, TensorSpec
 from .dtypes import INTEGER_RANGES, Array
 from .fields import When, axis, dilation, feature, field, pad, stride, window
@@ -88,7 +88,7 @@ class WindowCase(Case):
     dst_scale: float = scale()
     dst_zero_point: int = zero_point()
 
-    @cached_property
+    @cached
     def _axes(self) -> tuple[Axis, Axis]:
         return (
             Axis(self.height, self.kernel_h, self.stride_h, self.dilation_h, self.pad_top, self.pad_bottom),
@@ -98,11 +98,11 @@ class WindowCase(Case):
     def _window_count(self, axis: Axis) -> int:
         return axis.slack // axis.stride + 1
 
-    @cached_property
+    @cached
     def out_h(self) -> int:
         return self._window_count(self._axes[0])
 
-    @cached_property
+    @cached
     def out_w(self) -> int:
         return self._window_count(self._axes[1])
 
@@ -120,9 +120,10 @@ class WindowCase(Case):
                 return f"zero points of {self.dtype} must lie in {low}..{high}"
         return None
 
-    def _padded_shape(self) -> tuple[int, int, int, int]:
+    @cached
+    def _padded_elements(self) -> int:
         rows, columns = self._axes
-        return self.batch, rows.copied(self.out_h), columns.copied(self.out_w), self.channels
+        return self.batch * rows.copied(self.out_h) * columns.copied(self.out_w) * self.channels
 
     def classes(self) -> dict[str, bool]:
         rows, columns = self._axes
@@ -157,26 +158,26 @@ class WindowCase(Case):
         return f"{text}, {f'padding {named}' if named else 'no padding'}, {self.out_h}x{self.out_w} output"
 
 
-def _gathered(image: Array, at: int, axis: Axis, count: int, fill: float) -> tuple[Array, Axis]:
-    """An image and an axis that give the same windows, side by side if the padding is sparse."""
+def _gathered(image: Array, at: int, axis: Axis, count: int, fill: float) -> tuple[Array, Axis, int]:
+    """An image, an axis and its span that give the same windows, side by side if the padding is sparse."""
     span = axis.span(count)
-    if axis.copied(count) == span:
-        return image, axis
+    if span <= SPARSE_PADDING or axis.copied(count) == span:
+        return image, axis, span
     kind = np.int64 if max(span, axis.stride, axis.dilation) < 1 << 62 else object
     starts = np.arange(count, dtype=kind) * axis.stride - axis.before
     places = np.add.outer(starts, np.arange(axis.kernel, dtype=kind) * axis.dilation).ravel()
     inside = (places >= 0) & (places < axis.length)
     taps = image.take(np.where(inside, places, 0).astype(np.intp), at)
     taps.swapaxes(0, at)[~inside] = fill
-    return taps, Axis(len(places), axis.kernel, axis.kernel, 1, 0, 0)
+    return taps, Axis(len(places), axis.kernel, axis.kernel, 1, 0, 0), len(places)
 
 
 def windows(case: WindowCase, image: Array, fill: float) -> Array:
     """A view [n, out_y, out_x, kernel_y, kernel_x, c] of an NHWC image, which reads `fill` outside it."""
-    image, rows = _gathered(image, 1, case._axes[0], case.out_h, fill)
-    image, columns = _gathered(image, 2, case._axes[1], case.out_w, fill)
-    height, width = rows.span(case.out_h), columns.span(case.out_w)
-    padded = np.full((image.shape[0], height, width, image.shape[3]), fill, image.dtype)
+    image, rows, height = _gathered(image, 1, case._axes[0], case.out_h, fill)
+    image, columns, width = _gathered(image, 2, case._axes[1], case.out_w, fill)
+    padded = np.empty((image.shape[0], height, width, image.shape[3]), image.dtype)
+    padded.fill(fill)
     padded[:, rows.before : rows.before + rows.length, columns.before : columns.before + columns.length] = (
         image
     )
