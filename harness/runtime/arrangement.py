@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +14,13 @@ from ..targets.storage import Storage
 EXTRAS = (0, 0, 1, 1, 2, 3, 4, 7)
 
 
-@dataclass(frozen=True)
-class Arrangement:
+class Arrangement(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int  # of the first element
     length: int  # of the buffer
     border: tuple[tuple[int, int], ...]
-
-    @property
-    def dense(self) -> bool:
-        return self.length == math.prod(self.shape)
+    dense: bool  # the buffer holds nothing but the elements
 
     def view(self, flat: Array, *, bordered: bool = False) -> Array:
         if self.dense:
@@ -47,8 +43,18 @@ def axis_number(axis: str | int, axes: str, count: int) -> int:
     raise UsageError(f"A tensor with {count} axes {f'({axes}) ' * bool(axes)}has no axis {axis!r}.")
 
 
+def _dense(shape: tuple[int, ...]) -> Arrangement:
+    strides, length = [], 1
+    for size in reversed(shape):
+        strides.append(length)
+        length *= size
+    return Arrangement(shape, tuple(strides[::-1]), 0, length, ((0, 0),) * len(shape), True)
+
+
 def arrange(name: str, shape: tuple[int, ...], axes: str, storage: Storage, spacing: int) -> Arrangement:
     count = len(shape)
+    if storage.pitch is False and not (storage.offset or storage.border or storage.image):
+        return _dense(shape)
     border = [(0, 0)] * count
     for axis, (before, after) in (storage.border or {}).items():
         border[axis_number(axis, axes, count)] = (before, after)
@@ -75,4 +81,5 @@ def arrange(name: str, shape: tuple[int, ...], axes: str, storage: Storage, spac
     last = sum(
         (size + after - 1) * stride for size, (_, after), stride in zip(shape, border, strides, strict=True)
     )
-    return Arrangement(shape, tuple(strides), offset, offset + last + 1, tuple(border))
+    length = offset + last + 1
+    return Arrangement(shape, tuple(strides), offset, length, tuple(border), length == math.prod(shape))

@@ -86,15 +86,15 @@ def new_guard() -> Array:
 
 
 @functools.cache
-def _action() -> tuple[_SigAction, mmap.mmap]:
+def _action() -> tuple[object, mmap.mmap]:
     page = mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
     page.write(_HANDLER + struct.pack("Q", _table.ctypes.data))
     address = ctypes.addressof(ctypes.c_char.from_buffer(page))
     protect(address, len(page), mmap.PROT_READ | mmap.PROT_EXEC)
-    return _SigAction(handler=address, flags=_SA_SIGINFO), page
+    return ctypes.byref(_SigAction(handler=address, flags=_SA_SIGINFO)), page
 
 
 def arm() -> None:
     """Install the handler. LLVM installs its own when a driver first compiles, so call this before each launch."""
     if AVAILABLE:
-        _libc.sigaction(int(signal.SIGSEGV), ctypes.byref(_action()[0]), None)
+        _libc.sigaction(signal.SIGSEGV, _action()[0], None)

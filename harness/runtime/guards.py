@@ -17,6 +17,8 @@ from .faults import FAULTS, LENGTH, READ_AT, WROTE_AT
 PAGE = mmap.PAGESIZE
 # Address space on each side, which costs no memory. It is wide enough for a wrapped 16-bit index.
 GUARD = 4 << 20
+# Up to this many open bytes, clearing pages takes less time than giving them back and faulting them in again.
+MOST_CLEARED = 1 << 17
 _READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
 
@@ -55,6 +57,9 @@ class Arena:
         if length != self._open:
             if length > self._open:
                 faults.protect(self._base + GUARD + self._open, length - self._open, _READ_WRITE)
+            elif self._open <= MOST_CLEARED:
+                self._bytes[GUARD + length : GUARD + self._open] = 0
+                faults.protect(self._base + GUARD + length, self._open - length, 0)
             else:
                 self._close(GUARD + length, self._open - length)
             self._open = length

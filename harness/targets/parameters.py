@@ -45,7 +45,7 @@ def _positional(parameters: list[Parameter]) -> list[str]:
 
 def route_of(target: Target, case: Case, tensors: Mapping[str, Any]) -> _Route:
     offered = tuple([(name, tensor is not None) for name, tensor in tensors.items()])
-    routes = _routes.setdefault(target, {})
+    routes = _routes.get(target) or _routes.setdefault(target, {})
     if offered not in routes:
         routes[offered] = _route(target, case, dict(offered))
     return routes[offered]

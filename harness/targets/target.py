@@ -90,6 +90,8 @@ class Target:
         return self.numerics(case) if callable(self.numerics) else self.numerics
 
     def storage_for(self, case: Case, names: Sequence[str]) -> dict[str, Storage]:
+        if self.tensors is None:
+            return dict.fromkeys(names, DENSE)
         stored = self.tensors(case) if callable(self.tensors) else self.tensors
         if not isinstance(stored, Mapping):
             return dict.fromkeys(names, stored if isinstance(stored, Storage) else DENSE)

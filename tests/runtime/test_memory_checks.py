@@ -1,6 +1,8 @@
 import pytest
 from hunting import COPY, COPYING, copier, examine, hunt, only_finding, text_of, write_target
 
+from kerneldiff.runtime.guards import MOST_CLEARED, PAGE, Arena
+
 DISCARDED = "dst[i] = src[i]; (void)((volatile global float *)src)[{}];"
 
 
@@ -98,3 +100,11 @@ def test_a_race_that_gives_right_values_is_found_by_the_checker(oclgrind, unexpl
     finding = only_finding(hunt(ref, tmp_path, cases=3000, findings=1))
     assert finding.kind == "data-race"
     assert "shared[0]" in text_of(finding)
+
+
+@pytest.mark.parametrize("length", [3 * PAGE, 2 * MOST_CLEARED])
+def test_pages_that_were_closed_keep_nothing_of_an_earlier_case(length):
+    arena = Arena(1 << 20)
+    arena.open(length).fill(7)
+    arena.open(PAGE)
+    assert not arena.open(length)[PAGE:].any()
