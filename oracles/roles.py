@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from .caching import cached
 from .errors import UsageError
 from .fields import FieldRule, Role
 
@@ -36,7 +37,7 @@ class Slide:
     after: str | None
     touches: bool
 
-    @property
+    @cached
     def names(self) -> tuple[str | None, ...]:
         return self.length, self.window, self.stride, self.dilation, self.before, self.after
 
@@ -89,11 +90,13 @@ class Roles:
     sizes: the fields that make a case large, in the order in which shrinking lowers them.
     partners: for a field that takes room along an axis, that axis.
     divides: for a field that counts groups, the axes that are multiples of it.
+    bounded: the rules of the fields that have a within= or a block.
     mirror: pairs of fields that can all be exchanged. `symmetries` has this exchange, and that of the pads.
     """
 
     def __init__(self, rules: Mapping[str, FieldRule], integers: Collection[str]):
         self.declared = any(rule.role for rule in rules.values())
+        self.bounded = {name: rule for name, rule in rules.items() if rule.within or rule.block != 1}
         rules = rules if self.declared else _by_names(rules, integers)
         self.axes = [name for name, rule in rules.items() if rule.role == "axis"]
         self.partners = {n: r.along for part in PARTS for n, r in rules.items() if r.role == part and r.along}

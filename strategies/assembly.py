@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from ..oracles.caching import cached
 from ..oracles.case import Case, rules_of
 from ..oracles.fields import Fields
 from ..oracles.roles import Roles, Slide
@@ -86,12 +87,47 @@ class Assembler:
             for name in roles.sizes
             if name in self.order and leaders[name] == name and not self.rules[name].when
         }
+        # Sizes that nothing bounds but their limits, and the slide that they may belong to.
+        loose = {
+            name
+            for name in self._holdable - tied - roles.divides.keys()
+            if not (rule := self.rules[name]).within and self.constants.get(str(rule.block), rule.block) == 1
+        }
+        self._lone = [name for name in self.order if name in loose and name not in self.slides]
+        slides = {
+            slide: [name for name in self.order if name in slide.names] for slide in self.slides.values()
+        }
+        self._loose_slides = [(slide, names) for slide, names in slides.items() if loose.issuperset(names)]
 
-    def assemble(self, choose: Choose, held: Fields | None = None) -> Case | None:
+    def assemble(self, choose: Choose) -> Case | None:
+        return self._completed(choose, self.constants.copy())
+
+    def repair(self, proposal: Mapping[str, Any], held: Fields) -> Case | None:
         """The `held` sizes are settled first, so that the other fields fit round them."""
-        assembly = _Assembly(self, choose, {n: v for n, v in (held or {}).items() if n in self._holdable})
+        domains, chosen = self.domains, self.constants.copy()
+        for name, value in held.items():
+            if name in self._holdable:
+                chosen[name] = value
+        for name in self._lone:
+            if name not in chosen:
+                chosen[name] = domains[name].nearest(proposal.get(name, domains[name].floor))
+        # Most windows fit as they are, and that is far quicker to see than their bounds are to work out.
+        for slide, names in self._loose_slides:
+            parts = {
+                n: domains[n].nearest(proposal.get(n, domains[n].floor)) for n in names if n not in chosen
+            }
+            if _fits(slide, chosen | parts):
+                chosen |= parts
+
+        def choose(name: str, domain: Domain, low: Any, high: Any, block: int) -> Any:
+            return domain.nearest(proposal.get(name, domain.floor), low, high, block)
+
+        return self._completed(choose, chosen)
+
+    def _completed(self, choose: Choose, chosen: Fields) -> Case | None:
+        assembly = _Assembly(self, choose, chosen)
         try:
-            fields = {name: assembly.get(name) for name in self.order}
+            fields = {name: chosen[name] if name in chosen else assembly.get(name) for name in self.order}
         except RecursionError:
             raise UsageError(
                 f"Fields of {self.case_type.__name__} depend on each other in a circle, by when= or within=."
@@ -100,10 +136,12 @@ class Assembler:
 
 
 class _Assembly:
-    def __init__(self, assembler: Assembler, choose: Choose, held: Fields):
-        self._of, self._choose = assembler, choose
-        self._chosen: Fields = assembler.constants | held
-        self._view = View(assembler.case_type, self.get)
+    def __init__(self, assembler: Assembler, choose: Choose, chosen: Fields):
+        self._of, self._choose, self._chosen = assembler, choose, chosen
+
+    @cached
+    def _view(self) -> View:
+        return View(self._of.case_type, self.get)
 
     def get(self, name: str) -> Any:
         of, chosen = self._of, self._chosen
@@ -168,22 +206,31 @@ class _Assembly:
         return max(extent - padding, step if slide.touches and extent > 1 else 1), None
 
 
+def _misfit(slide: Slide, fields: Fields) -> str | None:
+    step, length = fields.get(slide.dilation or "", 1), fields[slide.length]
+    before, after = fields.get(slide.before or "", 0), fields.get(slide.after or "", 0)
+    extent = (fields.get(slide.window or "", 1) - 1) * step + 1
+    if extent > before + length + after:
+        return f"the window {slide.window} is larger than the padded {slide.length}"
+    if slide.touches and (max(before, after) >= extent or (length < step and extent > 1)):
+        return f"the window {slide.window} could lie wholly in padding"
+    return None
+
+
+def _fits(slide: Slide, fields: Fields) -> bool:
+    """Whether no bound would move these parts. A touching window's dilation is bounded even if it has one tap."""
+    steps_over = slide.touches and fields.get(slide.dilation or "", 1) > fields[slide.length]
+    return not (steps_over or _misfit(slide, fields))
+
+
 def unmet(case: Case, roles: Roles) -> str | None:
     """The declaration that a case breaks, if it breaks one. Limits may leave no way to meet them all."""
     fields = case.__dict__
     for slide in roles.slides if roles.declared else ():
-        if slide.window:
-            step, pads = (
-                fields.get(slide.dilation or "", 1),
-                [fields.get(n or "", 0) for n in slide.names[4:]],
-            )
-            extent, length = (fields[slide.window] - 1) * step + 1, fields[slide.length]
-            if extent > length + sum(pads):
-                return f"the window {slide.window} is larger than the padded {slide.length}"
-            if slide.touches and (max(pads) >= extent or (length < step and extent > 1)):
-                return f"the window {slide.window} could lie wholly in padding"
-    for name, rule in rules_of(type(case)).items():
-        if (rule.within or rule.block != 1) and (not rule.when or rule.when(case)):
+        if slide.window and (problem := _misfit(slide, fields)):
+            return problem
+    for name, rule in roles.bounded.items():
+        if not rule.when or rule.when(case):
             if rule.block != 1 and fields[name] % fields.get(str(rule.block), rule.block):
                 return f"{name} must be a multiple of {rule.block}"
             low, high = rule.within(case) if rule.within else (None, None)

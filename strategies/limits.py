@@ -75,7 +75,8 @@ class Domain:
         return self.values is not None and len(self.values) == 1
 
     def __contains__(self, value: object) -> bool:
-        return self.values is None or _holds(self.values, value)
+        values = self.values
+        return values is None or (value in values if type(value) is int else _holds(values, value))
 
     def nearest(self, wanted: Any, low: Any = None, high: Any = None, multiple_of: int = 1) -> Any:
         """The allowed value closest to `wanted` that meets the conditions. If none does, any allowed value."""
@@ -90,6 +91,8 @@ class Domain:
             target = round(target)  # a range is scanned for anything else
         if target % multiple_of == 0 and target in values:
             return target
+        if multiple_of == 1 and not values[0] < target < values[-1]:
+            return values[0] if target <= values[0] else values[-1]
         at = bisect_left(values, target)
         reach = min(multiple_of, 4096)
         nearby = values[max(at - reach, 0) : at + reach]

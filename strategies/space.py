@@ -73,12 +73,7 @@ class Space:
 
         Other fields give way to the sizes in `held`, which must lie in their domains.
         """
-        return self.assembler.assemble(
-            lambda name, domain, low, high, block: domain.nearest(
-                proposal.get(name, domain.floor), low, high, block
-            ),
-            held,
-        )
+        return self.assembler.repair(proposal, held or {})
 
     def problem(self, case: Case) -> str | None:
         """Why a case cannot be run."""
