@@ -65,7 +65,7 @@ def unexplained(monkeypatch):
     """For a test that stops at a shrunk finding. Exploring the cases around it would take most of the time."""
     monkeypatch.setattr(diagnosis, "EXPLAIN_SECONDS", 0)
     monkeypatch.setattr(diagnosis, "survey", lambda predicate, trial, signature: signature)
-    monkeypatch.setattr(diagnosis, "conventions", lambda executor, trial: [])
+    monkeypatch.setattr(diagnosis, "conventions", lambda executor, trial, rough=None: [])
 
 
 @pytest.fixture

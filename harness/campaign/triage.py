@@ -178,9 +178,7 @@ class Triage:
         elif not any(
             not f.rate and f.status != "fixed" and kind in f.kinds for f in record.findings.values()
         ):
-            lead, probed = f"{kind} on: ", trial.probes == "all"
-            # A worker that was lost in its first batch has told of no build.
-            lifted = trial.lifting and bool(record.tally.lifted_builds or not record.tally.builds)
+            lead, probed, lifted = f"{kind} on: ", trial.probes == "all", bool(verdict.culprits)
             earlier = [line for line in record.unconfirmed if line.startswith(lead)]
             # Probes or lifting may be its cause, so it counts only once it has been seen without them.
             if earlier and not ((probed or lifted) and all(line.endswith(ALTERED) for line in earlier)):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..model.finding import Finding
 from ..model.regions import Known
 from ..model.signature import of_symptoms
-from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, Conditions, Outcome, Symptom, Trial
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, KINDS, Conditions, Outcome, Roughness, Symptom, Trial
 from ..strategies import UsageError
 from ..workers import devices
 from ..workers.executor import Executor
@@ -42,13 +42,15 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
         others=[other for other in known if other.id != finding.id],
         anchor=trial,
     )
+    # Some steps run the case by itself, which says nothing if it needs earlier launches.
+    alone = not reproducer.before
     with predicate.roughly(trial):
         explanation = Explanation(executor.target, trial, predicate)
         pattern = pattern_of(finding, trial, predicate)
         signature = finding.signature and survey(predicate, trial, finding.signature)
+        valued = "wrong-value" in (*finding.kinds, *(signature.marks if signature else ()))
+        notes = conventions(executor, trial, predicate.roughness(trial)) if alone and valued else []
     regions = explanation.regions(rare=inquiry.rare_values)
-    # These run the case by itself, which says nothing if it needs earlier launches.
-    alone = not reproducer.before
     checked = on_oclgrind(executor, trial, finding.kind, finding.notes) if alone else []
     kinds = {*finding.kinds, *(symptom.kind for symptom in checked)}
     if signature:
@@ -59,7 +61,7 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
         kinds=sorted(kinds, key=KINDS.index),
         signature=signature,
         symptoms=finding.symptoms + checked,
-        notes=finding.notes + (conventions(executor, trial) if alone and "wrong-value" in kinds else []),
+        notes=finding.notes + notes,
         pattern=pattern,
         explanation=explanation.lines(),
         regions=regions + [region for region in finding.regions if region not in regions],
@@ -68,7 +70,7 @@ def diagnose(executor: Executor, finding: Finding, known: Sequence[Known], budge
     )
 
 
-def conventions(executor: Executor, trial: Trial) -> list[str]:
+def conventions(executor: Executor, trial: Trial, rough: Roughness = "no") -> list[str]:
     """A note on another reading of the case, if the kernel follows it also on other values and on the cases around.
 
     A few elements match one reading or another by chance, and a reading that fails elsewhere would mend nothing.
@@ -87,7 +89,9 @@ def conventions(executor: Executor, trial: Trial) -> list[str]:
             break
         timeout = min(executor.timeout, CONVENTION_SECONDS) if number else executor.timeout
         try:
-            outcome = executor.run(each, Conditions(timeout, "cached" if number else "any", refuted=refuted))
+            outcome = executor.run(
+                each, Conditions(timeout, "cached" if number else "any", refuted=refuted, rough=rough)
+            )
         except UsageError:
             continue
         for advice, verdict in outcome.readings.items():

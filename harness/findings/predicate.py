@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..model.regions import Known
 from ..model.signature import Signature
-from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Trial
+from ..model.trial import FATAL_KINDS, FULL_ALIGNMENT, VALUE_KINDS, Conditions, Outcome, Roughness, Trial
 from ..search.novelty import SECOND_LOOK, differs, news, portray
 from ..strategies import UsageError
 from ..strategies.space import Space
@@ -80,13 +80,18 @@ class Predicate:
 
     def conditions(self, trial: Trial, *, build: bool) -> Conditions:
         conditions = Conditions(self.timeout, "any" if build else "cached", warm_up=WARM_UP)
-        if self._failing is None or self._work(trial) > COSTLY_WORK:
-            return conditions
-        if build and not self.was_rough:
+        if build and self._failing and not self.was_rough and self._work(trial) <= COSTLY_WORK:
             shown = self.executor.observe(self._failing, replace(conditions, rough="always")).kinds
             self.was_rough = not self.kinds.isdisjoint(shown)
             self._failing = self._failing if self.was_rough else None
-        return replace(conditions, rough="if new" if self.was_rough else "no")
+        return replace(conditions, rough=self.roughness(trial))
+
+    def glance(self, trial: Trial) -> Outcome:
+        """Run the trial by itself, on the kind of build that its case has had."""
+        return self.executor.run(trial, Conditions(self.executor.timeout, rough=self.roughness(trial)))
+
+    def roughness(self, trial: Trial) -> Roughness:
+        return "if new" if self._failing and self.was_rough and self._work(trial) <= COSTLY_WORK else "no"
 
     def run(self, trial: Trial, *, build: bool = True, detail: bool = False) -> Outcome:
         conditions = self.conditions(trial, build=build)
@@ -110,18 +115,16 @@ class Predicate:
         return not self.kinds.isdisjoint(outcome.kinds) and self._differs(trial, outcome)
 
     def portrait(self, trial: Trial, outcome: Outcome) -> Signature:
-        return portray(self.executor.target, trial, outcome, self.executor.run, SECOND_LOOK)
+        return portray(self.executor.target, trial, outcome, self.glance, SECOND_LOOK)
 
     def belongs_to_others(self, trial: Trial, outcome: Outcome) -> bool:
         case = self.executor.target.operator.case_type(**trial.case)
         return bool(self.others) and not news(
-            self.executor.target, trial, case, outcome, self.others, self.executor.run
+            self.executor.target, trial, case, outcome, self.others, self.glance
         )
 
     def _differs(self, trial: Trial, outcome: Outcome) -> bool:
-        return self.unlike is None or differs(
-            self.unlike, self.executor.target, trial, outcome, self.executor.run
-        )
+        return self.unlike is None or differs(self.unlike, self.executor.target, trial, outcome, self.glance)
 
     def needs_rare_values(self, trial: Trial) -> bool:
         """Whether ordinary values seldom show the failure on this case."""

@@ -83,7 +83,7 @@ def survey(predicate: Predicate, trial: Trial, own: Signature) -> Signature:
                 outcome.symptoms += result.symptoms
                 outcome.damage += result.damage
         unrelated = writes_astray(outcome, own_kinds) or predicate.belongs_to_others(other, outcome)
-        return Signature() if unrelated else portray(target, other, outcome, executor.run)
+        return Signature() if unrelated else portray(target, other, outcome, predicate.glance)
 
     near = [
         look(fields) for fields in (trial.case, *space.images(trial.case), *neighbours(space, trial.case))

@@ -11,7 +11,7 @@ from ..model.signature import Signature, of_symptoms
 from ..model.trial import FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
 from ..search.batch import SMALL_WORK
 from ..workers.executor import SHORT_LIBRARY_LIMIT, SHORT_LIMIT, Executor
-from .alterations import Dismissed, to_blame
+from .alterations import Dismissed, lifted_in, to_blame
 from .confirmation import Confirmed, NeedsAlignment, confirm
 from .diagnosis import on_oclgrind
 from .grouping import duplicate_of, same_fault, widened
@@ -60,7 +60,7 @@ def triage(
     except NeedsAlignment:
         return Dismissed("needs alignment")
     if confirmed is None:
-        return Dismissed("known" if covering or stale else "unconfirmed")
+        return Dismissed("known") if covering or stale else _unconfirmed(executor, sighting)
     if stale and confirmed.reproducer.before:
         return Duplicate(stale.id, sighting.kinds, widened(stale, sighting.trial, case), Signature())
     original = confirmed.reproducer
@@ -74,7 +74,8 @@ def triage(
         finding = triage(executor, other, known, budget) if other else None
         return finding if isinstance(finding, Finding) else dismissed
     reduced.predicate.deadline = time.monotonic() + min(GROUP_SECONDS, budget)
-    verdict = _group(executor, sighting, reduced, covering, others)
+    with reduced.predicate.roughly(reduced.reproducer.trial):
+        verdict = _group(executor, sighting, reduced, covering, others)
     if isinstance(verdict, Finding):
         verdict = shrink_values(executor.faithful, verdict, min(VALUE_SECONDS, budget))
         verdict.shrink_seconds = time.monotonic() - started
@@ -97,7 +98,13 @@ def _why_not(executor: Executor, sighting: Sighting, original: Reproducer, reduc
     if blamed := to_blame(executor, original, lambda each: recurs(each, predicate)):
         return blamed
     ours = reduced.reproducer.steady and executor.is_tuned(original.trial.mode)
-    return Dismissed("our settings" if ours and predicate.shows(original.unaltered.trial) else "unconfirmed")
+    if ours and predicate.shows(original.unaltered.trial):
+        return Dismissed("our settings")
+    return _unconfirmed(executor, sighting)
+
+
+def _unconfirmed(executor: Executor, sighting: Sighting) -> Dismissed:
+    return Dismissed("unconfirmed", lifted_in(executor, sighting.trial))
 
 
 def _undefined(executor: Executor, sighting: Sighting, trial: Trial) -> Sighting | None:

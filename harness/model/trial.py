@@ -40,6 +40,8 @@ FULL_ALIGNMENT = 128
 Mode = Literal["plain", "oclgrind", "specialised"]
 # The code that is instrumented for coverage. A worker that runs the user's own build instruments none.
 Probes = Literal["none", "launcher", "all"]
+# Which programs are built without optimisation.
+Roughness = Literal["no", "if new", "always"]
 Variant = tuple[str, tuple[tuple[str, str], ...]]
 # The key of a lifted build starts so.
 LIFTED_KEY = "lifted-"
@@ -104,8 +106,7 @@ class Conditions:
     traced: bool = False
     # A shorter limit for the kernels that `device.build` gave, which no compiling can hold up.
     kernel_timeout: float = math.inf
-    # Lets a program that has not been built yet be built without optimisation, or insists on that.
-    rough: Literal["no", "if new", "always"] = "no"
+    rough: Roughness = "no"
     # Without launches, the outcome says only what was built.
     launches: bool = True
 

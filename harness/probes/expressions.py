@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import cast
 
 from ..model.coverage import Branch, Operator
-from .macros import CONSTANT, Macros, key_of, link
+from .macros import CONSTANT, UNTOUCHED, Macros, key_of, link
 from .sites import Cell, Guard, Operands, Probe, Question, Sites
 from .tokens import (
     AND,
@@ -27,6 +27,14 @@ UNEVALUATED = frozenset((
     "sizeof", "vec_step", "typeof", "__typeof", "__typeof__", "__attribute__", "__attribute", "_Alignas", "_Alignof",
     "__alignof__", "_Pragma", "_Static_assert", "static_assert", "_Generic", "asm", "__asm", "__asm__",
 ))  # fmt: skip
+_WANTING_CONSTANTS = (
+    "__attribute__",
+    "__attribute",
+    "_Alignas",
+    "_Pragma",
+    "_Static_assert",
+    "static_assert",
+)
 
 
 class Expressions:
@@ -94,8 +102,8 @@ class Expressions:
         self.sites.questions.append(Question(self.macro, self.function, start, end, guards))
         return self.sites.questions[-1]
 
-    def freeze(self, start: int, end: int) -> None:
-        self.sites.links.append(link(CONSTANT, self.stream, start, end, self.macro))
+    def freeze(self, start: int, end: int, key: str = CONSTANT) -> None:
+        self.sites.links.append(link(key, self.stream, start, end, self.macro))
 
     @contextmanager
     def owned_by(self, key: str) -> Iterator[None]:
@@ -164,7 +172,7 @@ class Expressions:
                 continue
             before, close = stream.word(index - 1), stream.mates[index]
             if before in UNEVALUATED or (before.startswith("__builtin_") and before != "__builtin_expect"):
-                self.freeze(index, close)
+                self.freeze(index, close, CONSTANT if before in _WANTING_CONSTANTS else UNTOUCHED)
             elif self.words[index] != "(":
                 self.expression(index + 1, close)
             elif before in self.macros.called:

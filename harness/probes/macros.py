@@ -13,8 +13,8 @@ from .units import Macro, Unit
 _TIGHT = {word for word, level in PRECEDENCE.items() if level > AND} | {"!", "~"}
 # Enough for a tile's size that is spelt in terms of others.
 MOST_NUMBERS = 16
-# The key of all places where the language wants a constant expression.
-CONSTANT = "#"
+# The key of all places where the language wants a constant expression, and of others where a probe may not go.
+CONSTANT, UNTOUCHED = "#constant", "#untouched"
 
 
 class Link(NamedTuple):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..model.coverage import Line, SourceMap
 from .layout import ADDRESS, ARMS_A_CELL, Layout, Site
-from .macros import CONSTANT, Macros, closure, edges_of, keys_in
+from .macros import CONSTANT, UNTOUCHED, Macros, closure, edges_of, keys_in
 from .sites import Probe, Sites
 from .statements import sites_of
 from .tokens import numbers_in
@@ -37,7 +37,7 @@ def rewrite(files: Mapping[str, Unit], more: Sequence[Macro] = (), *, timid: boo
     for directive in (each for _, unit in units.values() for each in unit.directives):
         if directive.name in _EVALUATED:
             edges[CONSTANT] |= keys_in(directive.expanded, None)
-    constant = macros.pasted | closure([CONSTANT], edges)
+    constant = macros.pasted | closure([CONSTANT, UNTOUCHED], edges)
     probes = [p for sites in found.values() for p in sites.probes if constant.isdisjoint(p.owners)]
 
     arms = [feature for _, unit in units.values() for _, feature, _ in unit.marks if feature]

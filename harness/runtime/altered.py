@@ -14,6 +14,7 @@ import pyopencl as cl
 
 from ..lifting.blame import culprits
 from ..lifting.plan import Plan
+from ..model.trial import Roughness
 from . import builtins, diagnostics
 from .instrumented import Instrumenter, instrumenter
 from .programs import Deferred, Program, Programs, Request
@@ -30,7 +31,7 @@ class Form(NamedTuple):
     rough: bool = False
 
 
-def forms_of(plan: Plan | None, *, probed: bool, rough: str) -> list[Form]:
+def forms_of(plan: Plan | None, *, probed: bool, rough: Roughness) -> list[Form]:
     """Any of these will do. If none exists, the last is built."""
     return [Form(plan, probed)] * (rough != "always") + [Form(plan, rough=True)] * (rough != "no")
 

@@ -1,6 +1,6 @@
 """Chooses the lifted cases that run again on their true builds, where the compiler sees the constants.
 
-A minute has about two dozen of those, so each goes to the case that is least like the earlier ones.
+A minute has about a dozen of those, so each goes to the case that is least like the earlier ones.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from ..model.trial import Trial
 from .corpus import cost_of
 
 # The true builds' share of all that the search spends.
-TRUE_SHARE = 0.2
+TRUE_SHARE = 0.1
 # A path that no true build has taken counts for so many new marks.
 BUILD_WEIGHT = 4
 

@@ -9,7 +9,8 @@ from kerneldiff.campaign import triage
 from kerneldiff.campaign.settings import MOST_FINDINGS_A_TARGET
 from kerneldiff.campaign.store import Store
 from kerneldiff.errors import Stopped
-from kerneldiff.findings.triage import Dismissed, Duplicate
+from kerneldiff.findings.alterations import Dismissed
+from kerneldiff.findings.triage import Duplicate
 from kerneldiff.model.regions import Region
 from kerneldiff.model.signature import Signature
 from kerneldiff.model.trial import Trial

@@ -8,7 +8,8 @@ from fakes import Fake, needs, target_of
 from hunting import copier
 
 from kerneldiff.findings import regression
-from kerneldiff.findings.triage import Dismissed, triage
+from kerneldiff.findings.alterations import Dismissed
+from kerneldiff.findings.triage import triage
 from kerneldiff.model.finding import Finding, Reproducer, Sighting
 from kerneldiff.model.trial import Trial
 

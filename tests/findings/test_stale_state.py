@@ -5,9 +5,10 @@ import itertools
 
 from fakes import Fake, drawn, needs, target_of
 
+from kerneldiff.findings.alterations import Dismissed
 from kerneldiff.findings.diagnosis import diagnose
 from kerneldiff.findings.message import failure_message
-from kerneldiff.findings.triage import Dismissed, Duplicate, triage
+from kerneldiff.findings.triage import Duplicate, triage
 from kerneldiff.model.finding import Finding, Sighting
 from kerneldiff.model.trial import Trial
 
