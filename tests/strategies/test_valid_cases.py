@@ -141,3 +141,16 @@ def test_a_slow_device_gets_cheap_cases():
 def test_the_seed_decides_the_cases(operator):
     space = space_of(operator)
     assert sample(space, 20, seed=1) == sample(space, 20, seed=1) != sample(space, 20, seed=2)
+
+
+@pytest.mark.parametrize("operator", ["conv2d", "pool2d"])
+@pytest.mark.parametrize("windows", WINDOWS)
+def test_a_repair_gives_what_choosing_field_by_field_does(operator, windows):
+    space, rng = space_of(operator, **DILATED | WINDOWS[windows]), Random(0)
+    for _ in range(300):
+        proposal = {name: rng.choice((-1, 0, 1, 1, 2, 3, 4, 7, 30)) for name in space.roles.sizes}
+
+        def choose(name, domain, *bounds, proposal=proposal):
+            return domain.nearest(proposal.get(name, domain.floor), *bounds)
+
+        assert space.repair(proposal) == space.assembler.assemble(choose)
