@@ -27,6 +27,9 @@ from kerneldiff.workers.executor import Executor
 
 HERE = Path(__file__).resolve().parent
 TARGETS = HERE / "speed_targets.py"
+PRODUCTION = HERE / "compiled" / "targets.py"
+# A release that builds for each set of defines.
+RELEASE = "c79353e"
 CORES = sorted(os.sched_getaffinity(0))
 
 
@@ -65,7 +68,12 @@ def _versus(ours: dict[str, Any], theirs: dict[str, Any]) -> str:
 
 
 def run_time(bench: Bench) -> str:
-    return _versus(bench.fuzz(f"{TARGETS}::run_time"), bench.baseline("run_time"))
+    theirs = bench.baseline("run_time")
+    with tempfile.TemporaryDirectory() as folder:
+        unguided = Bench(folder, bench.seconds).fuzz(f"{TARGETS}::run_time", "--no-guidance")
+    return (
+        f"{_versus(bench.fuzz(f'{TARGETS}::run_time'), theirs)}; without guidance {_versus(unguided, theirs)}"
+    )
 
 
 def tiled(bench: Bench) -> str:
@@ -74,11 +82,44 @@ def tiled(bench: Bench) -> str:
 
 
 def compiled(bench: Bench) -> str:
-    """A number of cases, in place of a time, so that the second run is the same run."""
-    command = (f"{TARGETS}::compiled", "--for", "1h", "--cases", int(30 * bench.seconds))
-    cold, again, theirs = bench.fuzz(*command), bench.fuzz(*command), bench.baseline("compiled")
-    shared = f"{cold['distinct_cases'] / cold['builds']:.2f} configurations a build"
-    return f"cold {_versus(cold, theirs)}; repeated {_versus(again, theirs)}; {shared}"
+    ours = bench.fuzz(f"{TARGETS}::compiled")
+    return f"{_versus(ours, bench.baseline('compiled'))}; {_sorts(ours)}"
+
+
+def _sorts(result: dict[str, Any]) -> str:
+    return f"{result['lifted_builds']} lifted builds and {result['true_builds']} true ones"
+
+
+def _against_release(bench: Bench, name: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        release = Bench(folder, bench.seconds)
+        release.env["PYTHONPATH"] = os.pathsep.join([_release(folder), *sys.path[1:]])
+        theirs = release.fuzz(f"{PRODUCTION}::{name}")
+    assert "coverage" not in theirs, "the release did not run"
+    ours = bench.fuzz(f"{PRODUCTION}::{name}")
+    return f"{_versus(ours, theirs)}; {_sorts(ours)}, against {theirs['builds']}"
+
+
+def _release(folder: str) -> str:
+    """The folder that it is installed in. KERNELDIFF_RELEASE may name one, where there is no git or no index."""
+    if given := os.environ.get("KERNELDIFF_RELEASE"):
+        return given
+    source, installed = f"{folder}/release.tar.gz", f"{folder}/release"
+    subprocess.run(
+        ["git", "archive", "--prefix=k/", "--output", source, RELEASE], cwd=HERE.parent, check=True
+    )
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", installed, source], check=True
+    )
+    return installed
+
+
+def conv_defines(bench: Bench) -> str:
+    return _against_release(bench, "conv")
+
+
+def pool_defines(bench: Bench) -> str:
+    return _against_release(bench, "pool")
 
 
 def guidance(bench: Bench) -> str:
@@ -114,7 +155,7 @@ def shrinking(bench: Bench) -> str:
 def scaling(bench: Bench) -> str:
     bench.fuzz(f"{TARGETS}::run_time", "--cases", 1)
     one = bench.fuzz(f"{TARGETS}::run_time")
-    counts = [count for count in (2, 4, 8, 16) if count <= len(CORES)]
+    counts = [count for count in (4, 16) if count < len(CORES)] + [len(CORES)]
     return "; ".join(
         f"{n} workers {_versus(bench.fuzz(f'{TARGETS}::run_time', workers=n), one)}" for n in counts
     )
@@ -178,7 +219,19 @@ def start(bench: Bench) -> str:
 
 ROWS = {
     row.__name__: row
-    for row in (run_time, tiled, compiled, guidance, shrinking, scaling, oracle, growth, start)
+    for row in (
+        run_time,
+        tiled,
+        compiled,
+        conv_defines,
+        pool_defines,
+        guidance,
+        shrinking,
+        scaling,
+        oracle,
+        growth,
+        start,
+    )
 }
 
 

@@ -63,7 +63,7 @@ kernel void conv_nhwc(global const float *src, global const float *weights,
     const int4 filters = first + (int4)(0, 1, 2, 3);
 #else
     // Lanes past the end repeat the last filter, and are not stored.
-    const int4 filters = min(first + (int4)(0, 1, 2, 3), DST_CHANNELS - 1);
+    const int4 filters = min(first + (int4)(0, 1, 2, 3), (int4)(DST_CHANNELS - 1));
 #endif
     const int4 starts = filters * FILTER_SIZE;
 

@@ -131,9 +131,10 @@ class Parser:
 
 
 class Evaluator:
-    """Adds to `trace` what it decides. None stands for a value that it cannot know.
+    """For one condition. `trace` has what it decided, and `names` those that it looked up.
 
-    The `doubted` macros were last changed in an arm that the compiler may not take.
+    None stands for a value that it cannot know. The `doubted` macros were last changed in an arm that the compiler
+    may not take.
     """
 
     def __init__(
@@ -141,27 +142,31 @@ class Evaluator:
         macros: Mapping[str, Macro],
         doubted: Container[str],
         tree_of: Callable[[Macro], Node],
-        trace: Trace,
+        *,
+        in_directive: bool,
     ):
-        self._macros, self._doubted, self._tree_of, self._trace = macros, doubted, tree_of, trace
-        self._in_directive, self._steps = False, 0
+        self._macros, self._doubted, self._tree_of, self._in_directive = (
+            macros,
+            doubted,
+            tree_of,
+            in_directive,
+        )
+        self.trace, self.names, self._steps = Trace(), set[str](), 0
         self._unsigned = self._negative = False
         self._expanding: set[str] = set()
 
-    def decide(self, node: Node, site: str, *, in_directive: bool, tested: bool = True) -> int | None:
-        self._in_directive, self._steps = in_directive, 0
-        self._unsigned = self._negative = False
-        self._expanding.clear()
+    def decide(self, node: Node, site: str, *, tested: bool) -> int | None:
         try:
             value = (self._test if tested else self._value)(node, site, {})
             wraps = self._unsigned and self._negative
-            return None if in_directive and (wraps or self._binding(node, {}) == REGROUPED) else value
+            return None if self._in_directive and (wraps or self._binding(node, {}) == REGROUPED) else value
         except RecursionError:
             return None
 
     def _binding(self, node: Node, arguments: Mapping[str, int]) -> int:
         """The loosest operator outside brackets in the node's expanded text."""
         self._steps += 1
+        self.names.add(node.name)
         inner = [self._binding(part, arguments) for part in node.parts]
         if REGROUPED in inner or self._steps > 2 * MOST_STEPS:
             return REGROUPED
@@ -182,16 +187,17 @@ class Evaluator:
         if value is None:
             return None
         if node.kind not in _COMPARISONS and node.kind not in ("!", "&&", "||", "defined", "number"):
-            self._trace.comparisons[f"{site}:{node.place}"] = Comparison("!=", value, 0, node.numbers)
+            self.trace.comparisons[f"{site}:{node.place}"] = Comparison("!=", value, 0, node.numbers)
         return self._truth(node, site, value != 0)
 
     def _truth(self, node: Node, site: str, truth: bool) -> int:
-        self._trace.reached.add(f"{site}:{node.place}:{truth}")
+        self.trace.reached.add(f"{site}:{node.place}:{truth}")
         return int(truth)
 
     def _value(self, node: Node, site: str, arguments: Mapping[str, int | None]) -> int | None:
         kind, parts = node.kind, node.parts
         self._steps += 1
+        self.names.add(node.name)
         if self._steps > MOST_STEPS:
             return None
         if kind == "number":
@@ -217,7 +223,7 @@ class Evaluator:
         known = cast(list[int], values)
         if kind in _COMPARISONS:
             comparison = Comparison(cast(Operator, kind), known[0], known[1], node.numbers)
-            self._trace.comparisons[f"{site}:{node.place}"] = comparison
+            self.trace.comparisons[f"{site}:{node.place}"] = comparison
             return self._truth(node, site, _COMPARISONS[kind](*known))
         function = _FUNCTIONS.get((node.name or kind, len(known)))
         if not function or (kind in ("/", "%") and not known[1]):

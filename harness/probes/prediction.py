@@ -13,7 +13,8 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from ..model.coverage import FORESEEN_ARM, Trace
-from .arithmetic import UNKNOWN, Evaluator, Node, Parser
+from .answers import Answers
+from .arithmetic import UNKNOWN, Node, Parser
 from .macros import Macros, closure
 from .sites import Question, Sites
 from .statements import sites_of
@@ -40,7 +41,7 @@ class Prediction(Trace):
 class _Condition(NamedTuple):
     """One in the code. It is not evaluated if a guard is known to fail, or if none of its names is a macro."""
 
-    tree: Node
+    answers: Answers
     names: frozenset[str]
     question: Question
 
@@ -49,7 +50,7 @@ class _Step(NamedTuple):
     """A directive with what it tests and the feature of its arm, or conditions in the code."""
 
     directive: Directive | None
-    tree: Node = UNKNOWN
+    answers: Answers | None = None
     conditions: Sequence[_Condition] = ()
     arm: str = ""
 
@@ -68,7 +69,7 @@ class Predictor:
         self.macros, self.sites = Macros(units), dict[Unit, Sites]()
         self._used = closure({word for unit in units for word in unit.code.words}, self.macros.mentions)
         self._trees: WeakKeyDictionary[Macro, Node] = WeakKeyDictionary()
-        self.in_macros: list[tuple[str, Macro, list[_Condition]]] = []
+        self.in_macros: list[tuple[Macro, list[_Condition]]] = []
         self.steps = {unit: self._steps(unit) for unit in units}
         self._prelude = functools.lru_cache(REMEMBERED_PRELUDES)(self._read_prelude)
 
@@ -83,15 +84,15 @@ class Predictor:
             walk.include(self.files[main], main)
         except RecursionError:
             walk.trace.whole = False
-        for digest, macro, conditions in self.in_macros if code else ():
+        for macro, conditions in self.in_macros if code else ():
             if walk.macros.get(macro.name) is macro:
-                walk.decide(conditions, digest)
+                walk.decide(conditions)
         return walk.trace
 
     def _read_prelude(self, text: str) -> tuple[str, list[_Step]]:
         """It may differ from case to case, and its sites must not."""
         unit = unit_of("prelude", text.encode(errors="surrogateescape"))
-        return "prelude", [self._step(unit, each) for each in unit.directives]
+        return "prelude", [self._step(unit, each, "prelude") for each in unit.directives]
 
     def tree_of(self, macro: Macro) -> Node:
         if macro not in self._trees:
@@ -109,16 +110,19 @@ class Predictor:
                 asked.setdefault(question.macro, []).append(question)
         placed = [
             (unit.code.tokens[each.question.start].start, _Step(None, conditions=[each]))
-            for each in self._conditions(unit.code, asked.pop(None, []))
+            for each in self._conditions(unit, unit.code, asked.pop(None, []))
         ]
         for macro, questions in asked.items():
             if macro and macro.name in self._used:
-                self.in_macros.append((unit.digest, macro, self._conditions(macro.body, questions)))
-        placed += [(each.start, self._step(unit, each)) for each in unit.directives]
+                self.in_macros.append((macro, self._conditions(unit, macro.body, questions)))
+        placed += [(each.start, self._step(unit, each, unit.digest)) for each in unit.directives]
         return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
 
-    def _step(self, unit: Unit, directive: Directive) -> _Step:
-        return _Step(directive, self._tested_by(unit, directive), arm=unit.feature(directive.start, "taken"))
+    def _step(self, unit: Unit, directive: Directive, digest: str) -> _Step:
+        if directive.name not in (*OPENING, *FOLLOWING):
+            return _Step(directive)
+        answers = Answers(self._tested_by(unit, directive), f"?{digest}", in_directive=True)
+        return _Step(directive, answers, arm=unit.feature(directive.start, "taken"))
 
     def _tested_by(self, unit: Unit, directive: Directive) -> Node:
         if directive.start == unit.guard:
@@ -128,14 +132,12 @@ class Predictor:
             )
         if directive.name in ("if", "elif"):
             return self._tree(directive.rest)
-        if directive.name not in (*OPENING, *FOLLOWING):
-            return UNKNOWN
         if directive.name == "else":
             return Node("number", str(directive.start), number=1)
         defined = Node("defined", str(directive.start), name=directive.rest.word(0))
         return Node("!", f"{directive.start}!", (defined,)) if directive.name.endswith("ndef") else defined
 
-    def _conditions(self, stream: Stream, questions: Sequence[Question]) -> list[_Condition]:
+    def _conditions(self, unit: Unit, stream: Stream, questions: Sequence[Question]) -> list[_Condition]:
         parser, found, function = Parser(stream, self.macros.numbers), [], None
         names_in: dict[str, set[str]] = {}
         for question in questions:
@@ -164,7 +166,8 @@ class Predictor:
             if question.label is not None:
                 parts = tree, Node("number", number=question.label)
                 tree = Node("==", f"{tree.place}={question.label}", parts, numbers=(question.label,))
-            found.append(_Condition(tree, frozenset(names), question))
+            answers = Answers(tree, f"?{unit.digest}", in_directive=False, tested=bool(question.ways))
+            found.append(_Condition(answers, frozenset(names), question))
         return found
 
 
@@ -183,7 +186,6 @@ class _Walk:
         # The macros and the `#pragma once` files, in the order of their changes.
         self._changes: list[str] = []
         self._doubted: set[str] = set()
-        self._evaluator = Evaluator(macros, self._doubted, predictor.tree_of, self.trace)
         self._once: set[str] = set()
         self._failed_guards: set[str] = set()
         self._inclusions = 0
@@ -192,20 +194,20 @@ class _Walk:
         """An arm whose condition is unknown is read as if it were taken, and so are those after it."""
         groups: list[_Group] = []
         live, skipped, site = True, 0, f"?{digest}"
-        for directive, tree, conditions, arm in steps:
+        for directive, answers, conditions, arm in steps:
             if directive is None:
                 if live and self._code:
-                    self.decide(conditions, digest)
+                    self.decide(conditions)
                 continue
             name = directive.name
             if name in OPENING and not live:
                 skipped += 1
             elif skipped:
                 skipped -= name == "endif"
-            elif name in OPENING or (name in FOLLOWING and groups):
+            elif answers and (name in OPENING or groups):
                 if name in OPENING:
                     groups.append(_Group())
-                live = self._enter(groups[-1], directive, tree, site)
+                live = self._enter(groups[-1], directive, answers, site)
                 self.trace.arms += [arm] * live
             elif name == "endif" and groups:
                 self._leave(group := groups.pop())
@@ -218,9 +220,9 @@ class _Walk:
             elif live:
                 self._obey(directive, digest, path)
 
-    def _enter(self, group: _Group, directive: Directive, tree: Node, site: str) -> bool:
+    def _enter(self, group: _Group, directive: Directive, answers: Answers, site: str) -> bool:
         self._leave(group)
-        taken = 0 if group.closed else self._evaluator.decide(tree, site, in_directive=True)
+        taken = 0 if group.closed else self._value(answers)
         if taken == 1:
             group.closed = True
             self.trace.reached.add(f"{site}:{directive.start}{FORESEEN_ARM}")
@@ -228,6 +230,12 @@ class _Walk:
             group.unsure = True
             self.trace.undecided.update(directive.expanded if directive.name in ("if", "elif") else ())
         return taken != 0
+
+    def _value(self, answers: Answers) -> int | None:
+        value, trace = answers.given(self.macros, self._doubted, self.predictor.tree_of)
+        self.trace.reached |= trace.reached
+        self.trace.comparisons |= trace.comparisons
+        return value
 
     def _leave(self, group: _Group) -> None:
         if group.unsure:
@@ -265,11 +273,11 @@ class _Walk:
             self.trace.arms.append(unit.included)
             self.read(unit.digest, self.predictor.steps[unit], path)
 
-    def decide(self, conditions: Sequence[_Condition], digest: str) -> None:
-        for tree, names, question in conditions:
+    def decide(self, conditions: Sequence[_Condition]) -> None:
+        for answers, names, question in conditions:
             if self.macros.keys().isdisjoint(names) or not self._failed_guards.isdisjoint(question.guards):
                 continue
-            value = self._evaluator.decide(tree, f"?{digest}", in_directive=False, tested=bool(question.ways))
+            value = self._value(answers)
             if value is not None and question.ways:
                 self._failed_guards.add(question.ways[value])
                 self.trace.reached.add(f"?{question.ways[not value]}{FORESEEN_ARM}")

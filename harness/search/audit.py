@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..model.trial import LIFTED_KEY, Outcome
+from ..model.trial import Outcome
 from ..oracles import Case
 from ..runtime.runner import ORACLE_TIMEOUT
 from ..strategies.lengths import one_of
@@ -38,9 +38,9 @@ class Audit(Fuzzer):
             self._run_on_path(case, may_build=False)
 
     def _run_on_path(self, case: Case, *, may_build: bool = True) -> Outcome:
-        trials, keys = self._trials, [key for path in self._batch.paths for key in path.keys]
+        trials, paths = self._trials, self._batch.paths
         # A library has no keys, and Oclgrind lifts nothing.
-        may_build |= not keys or any(key.startswith(LIFTED_KEY) for key in keys)
+        may_build |= not any(path.keys for path in paths) or any(path.lifted for path in paths)
         return trials.run(trials.recipe(case.fields()), case, may_build=may_build, learn=False).outcome
 
     @property

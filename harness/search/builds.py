@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
-from ..model.trial import Variant
+from ..model.trial import LIFTED_KEY, Variant
 from ..oracles.fields import Fields
 from ..strategies.lengths import chance, one_of
 from ..strategies.space import Space
@@ -31,7 +31,8 @@ QUICK_WORK = 1 << 18
 class Build:
     """One combination of programs and kernels, and the fields that keep a case there.
 
-    `forms` has True if the programs were built with probes, and False if from the user's own source.
+    `forms` has True if the programs were built with probes, and False if without.
+    A `roomy` build is lifted, and leaves some axis free.
     """
 
     pins: Fields
@@ -42,6 +43,12 @@ class Build:
     smallest: Fields = field(default_factory=dict)
     least_work: float = math.inf
     forms: frozenset[bool] = frozenset()
+    roomy: bool = False
+
+    @property
+    def lifted(self) -> bool:
+        """If so, its pins are only one of many sets of values that lead to it."""
+        return any(key.startswith(LIFTED_KEY) for key in self.keys)
 
 
 @dataclass
@@ -94,7 +101,7 @@ class Builds:
     def compiles_most_of(self, space: Space) -> bool:
         """Whether the kernel has nearly every shape compiled in, so that nearly every new case needs a build."""
         sizes = set(space.free).intersection(space.roles.sizes)
-        pins = [len(sizes.intersection(build.pins)) for build in self.table.values()]
+        pins = [len(sizes.intersection(build.pins)) * (not build.roomy) for build in self.table.values()]
         return len(pins) >= 5 and sum(pins) > COMPILED_SHARE * len(sizes) * len(pins)
 
     def to_audit(self, space: Space) -> list[Build]:

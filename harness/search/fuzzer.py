@@ -70,9 +70,9 @@ class Fuzzer:
             if not point.deferred or not builds.table:
                 return point
         # A sweep comes to each size seldom, so it is not given up for a pin.
-        swept = self._target.sampler.swept(turn)
-        pins = {name: value for name, value in builds.choose(rng).pins.items() if name not in swept}
-        if pins and chance(rng, 20):
+        swept, build = self._target.sampler.swept(turn), builds.choose(rng)
+        pins = {name: value for name, value in build.pins.items() if name not in swept}
+        if pins and chance(rng, 50 if build.lifted else 20):
             del pins[one_of(rng, list(pins))]
         case = self._draw(turn, drawn, pins)
         return self._run(case, asks=False) if case else None

@@ -337,6 +337,9 @@ class Trials:
             build.hits += 1
             if point.work < build.least_work:
                 build.smallest, build.least_work = point.fields, point.work
+            if outcome.lifted and point.work <= LEARNING_WORK:
+                # The pins wander over all that leads to the build.
+                build.pins = {name: point.fields[name] for name in build.pins}
             if probed not in build.forms:
                 build.forms |= {probed}
                 self._index_builds()
@@ -349,7 +352,9 @@ class Trials:
                 names = [name for name in self._space.free if self._chooses(name, point)]
             parts = (outcome.builds, outcome.kernels, outcome.variants)
             pins = {name: fields[name] for name in names}
-            builds.add(Build(pins, *parts, 0, fields, point.work, frozenset({probed})))
+            loose = set(self._space.free).intersection(self._space.roles.axes) - pins.keys()
+            roomy = bool(outcome.lifted and loose)
+            builds.add(Build(pins, *parts, 0, fields, point.work, frozenset({probed}), roomy))
             self._index_builds()
 
     def _chooses(self, name: str, point: Point) -> bool:
