@@ -27,7 +27,7 @@ from kerneldiff.workers.executor import Executor
 
 HERE = Path(__file__).resolve().parent
 TARGETS = HERE / "speed_targets.py"
-PRODUCTION = HERE / "compiled" / "targets.py"
+PRODUCTION = HERE / "compiled"
 # A release that builds for each set of defines.
 RELEASE = "c79353e"
 CORES = sorted(os.sched_getaffinity(0))
@@ -90,13 +90,13 @@ def _sorts(result: dict[str, Any]) -> str:
     return f"{result['lifted_builds']} lifted builds and {result['true_builds']} true ones"
 
 
-def _against_release(bench: Bench, name: str) -> str:
+def _against_release(bench: Bench, target: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         release = Bench(folder, bench.seconds)
         release.env["PYTHONPATH"] = os.pathsep.join([_release(folder), *sys.path[1:]])
-        theirs = release.fuzz(f"{PRODUCTION}::{name}")
+        theirs = release.fuzz(f"{PRODUCTION}/{target}")
     assert "coverage" not in theirs, "the release did not run"
-    ours = bench.fuzz(f"{PRODUCTION}::{name}")
+    ours = bench.fuzz(f"{PRODUCTION}/{target}")
     return f"{_versus(ours, theirs)}; {_sorts(ours)}, against {theirs['builds']}"
 
 
@@ -115,11 +115,19 @@ def _release(folder: str) -> str:
 
 
 def conv_defines(bench: Bench) -> str:
-    return _against_release(bench, "conv")
+    return _against_release(bench, "small.py::small_conv")
+
+
+def conv_unlimited(bench: Bench) -> str:
+    return _against_release(bench, "targets.py::conv")
 
 
 def pool_defines(bench: Bench) -> str:
-    return _against_release(bench, "pool")
+    return _against_release(bench, "small.py::small_pool")
+
+
+def pool_unlimited(bench: Bench) -> str:
+    return _against_release(bench, "targets.py::pool")
 
 
 def guidance(bench: Bench) -> str:
@@ -224,7 +232,9 @@ ROWS = {
         tiled,
         compiled,
         conv_defines,
+        conv_unlimited,
         pool_defines,
+        pool_unlimited,
         guidance,
         shrinking,
         scaling,

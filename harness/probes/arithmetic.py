@@ -40,6 +40,9 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., int]] = {
 }  # fmt: skip
 
 
+_PLAIN = frozenset(("name", "number", *(kind for kind, _ in _FUNCTIONS)))
+
+
 class Node(NamedTuple):
     """kind: an operator, or "number", "name", "call", "defined" or "unknown". `place` tells it from others.
 
@@ -55,6 +58,11 @@ class Node(NamedTuple):
     bracketed: bool = False
     unsigned: bool = False
     own: bool = False
+
+    @property
+    def tests(self) -> bool:
+        """Whether it may hold a condition of its own."""
+        return self.kind not in _PLAIN or any(part.kind not in ("name", "number") for part in self.parts)
 
 
 UNKNOWN = Node("unknown")
@@ -213,7 +221,11 @@ class Evaluator:
             )
         if kind in ("!", "&&", "||", "?"):
             return self._logic(node, site, arguments)
-        values = [self._value(part, site, arguments) for part in parts]
+        values: list[int | None] = []
+        for part in parts:
+            # A sum with an unknown term is unknown. To stop there lets more cases share the answer.
+            futile = None in values and kind != "call" and not part.tests
+            values.append(None if futile else self._value(part, site, arguments))
         if (macro := self._macros.get(node.name)) and (macro.parameters is None) == (kind == "name"):
             return self._expand(macro, f"{site}:{node.place}", values)
         if kind == "name":

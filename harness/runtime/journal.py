@@ -14,6 +14,7 @@ SLOT = 8192
 _MFD_CLOEXEC = 1
 _ACTIVITY = struct.Struct("dd120p")
 _COUNT = struct.Struct("q")
+_JUDGED_COUNTS = struct.Struct("qq")
 _WRITTEN, _JUDGED = _ACTIVITY.size, _ACTIVITY.size + _COUNT.size
 
 
@@ -63,10 +64,10 @@ class Journal:
         return [pickle.loads(self._map[start : start + SLOT]) for start in starts]
 
     @property
-    def judged(self) -> int:
-        """Cases judged in the current batch."""
-        return int(_COUNT.unpack_from(self._map, _JUDGED)[0])
+    def judged(self) -> tuple[int, int]:
+        """Cases judged in the current batch, and how many of those ran on lifted builds."""
+        return _JUDGED_COUNTS.unpack_from(self._map, _JUDGED)
 
     @judged.setter
-    def judged(self, count: int) -> None:
-        _COUNT.pack_into(self._map, _JUDGED, count)
+    def judged(self, counts: tuple[int, int]) -> None:
+        _JUDGED_COUNTS.pack_into(self._map, _JUDGED, *counts)

@@ -284,7 +284,7 @@ class Trials:
         tally, mark = self.result.tally, fingerprint(trial.case.values())
         tally.cases += outcome.runs
         tally.lifted_cases += outcome.runs * bool(outcome.lifted)
-        self.journal.judged = tally.cases
+        self.journal.judged = tally.cases, tally.lifted_cases
         self._builds.credit += REPEAT_CREDIT * (mark in tally.hashes)
         tally.hashes.add(mark)
         tally.styles[trial.values] += 1

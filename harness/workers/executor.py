@@ -93,7 +93,8 @@ class Executor:
                 BatchResult(batch.feedback, lost.history[-1][1], [lost.symptom.kind]),
                 lost.history,
             )
-            result.text, result.tally.cases = lost.symptom.text, lost.judged
+            result.text = lost.symptom.text
+            result.tally.cases, result.tally.lifted_cases = lost.judged
         else:
             history = worker.journal.entries() if result.failure else []
         result.history = [trial for name, trial in history[:-1] if name == self.ref.name]
@@ -119,6 +120,7 @@ class Executor:
                 result.failure, result.kinds, result.text = trial, kinds, outcome.symptoms[0].text
             if outcome.status == "judged" and not outcome.symptoms:
                 result.tally.cases += outcome.runs
+                result.tally.lifted_cases += outcome.runs * bool(outcome.lifted)
                 result.excuse(STOPPED_BY_KNOWN, -1)
             if kinds or outcome.status == "failed" or time.monotonic() > deadline:
                 return

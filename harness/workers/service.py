@@ -5,6 +5,7 @@ import sys
 import traceback
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any
@@ -116,6 +117,9 @@ def _answer(connection: "Connection[Any, Any]", service: Service) -> None:
 
 
 def serve(connection_descriptor: int, journal_descriptor: int) -> None:
+    # The driver's thread then does not preempt this one in the middle of a launch.
+    with suppress(OSError):
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     np.seterr(all="ignore")
     warnings.simplefilter("ignore", cl.CompilerWarning)
     connection: Connection[Any, Any] = Connection(connection_descriptor)

@@ -39,7 +39,7 @@ stopping = threading.Event()
 class Lost(Exception):
     """The worker crashed or hung, and has been ended."""
 
-    def __init__(self, symptom: Symptom, history: list[Any], judged: int):
+    def __init__(self, symptom: Symptom, history: list[Any], judged: tuple[int, int]):
         super().__init__(symptom.text)
         self.symptom, self.history, self.judged = symptom, history, judged
 
@@ -105,7 +105,7 @@ class Worker:
         assert self._connection
         os.ftruncate(self._output, 0)
         self.journal.enter("setting up", SET_UP_TIMEOUT)
-        self.journal.judged = 0
+        self.journal.judged = 0, 0
         self._busy = True
         try:
             self._connection.send((method, arguments))
