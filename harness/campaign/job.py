@@ -27,7 +27,7 @@ from .audits import Audits
 from .guidance import Guidance
 from .lifting import Lifting
 from .record import Record
-from .searches import CASES_BEFORE_OCLGRIND, SIDE_SEARCHES, Search, Shares, search_of
+from .searches import SIDE_SEARCHES, Search, Shares, search_of
 from .settings import FuzzTarget, Settings
 from .slots import Abandoned, Task
 
@@ -151,7 +151,7 @@ class Job:
         # Each run and each stream starts its sweeps at another place.
         settings, start = self.settings, self.record.last_run - 1 + self.settings.stream
         seeds = self.guidance.next_seeds(time_is_up=ended)
-        if self.audits and (closing or ended or self.cases >= CASES_BEFORE_OCLGRIND):
+        if self.audits and (closing or ended or self.shares.may_audit(self.cases)):
             return self.audits.start(self._batch("audit", "oclgrind", start, math.inf))
         search = self._due()
         if seeds and (search == "plain" or seeds is not self.guidance.handed):

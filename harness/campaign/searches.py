@@ -18,6 +18,8 @@ SIDE_SEARCHES: dict[Search, tuple[float, int, float]] = {
 }
 # Oclgrind takes most of a second to start, so its audits wait for this many cases or for the end of the search.
 CASES_BEFORE_OCLGRIND = 600
+# A kernel with many builds is owed many audits. Before the end, they take at most this share beside the search.
+AUDIT_SHARE = 0.2
 # So does a worker with the user's own driver settings. Both start after this many seconds, however few cases ran.
 CASES_BEFORE_SPECIALISED, SECONDS_BEFORE_SIDE = 1200, 10.0
 
@@ -39,6 +41,11 @@ class Shares:
 
     def has_ended(self, search: Search) -> bool:
         return self._spent[search] == math.inf
+
+    def may_audit(self, cases: int) -> bool:
+        return (
+            cases >= CASES_BEFORE_OCLGRIND and self._spent["oclgrind"] <= AUDIT_SHARE * self._spent["plain"]
+        )
 
     def due(self, possible: Collection[Search], cases: int, stream: int) -> Search:
         """The first side search that is behind its share, or else the plain one."""

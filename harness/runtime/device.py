@@ -81,7 +81,7 @@ class Device:
         self._trace = Trace()
         self._tensors: list[Tensor] = []
         self._programs: dict[Request, Program] = {}
-        self._plans: dict[Request, Plan] = {}
+        self._plans: dict[Request, Plan | None] = {}
         self._variants: list[Variant] = []
         self._launches: list[str] = []
         self._work_items = 0
@@ -147,6 +147,7 @@ class Device:
         while program is None:
             plan = self._read(request)
             self._variants[asked:] = [(name, plan.variant if plan else request.defines)]
+            self._plans[request] = plan
             forms = forms_of(plan, probed=probed, rough=self._conditions.rough)
             program = altered.known(request, forms)
             key = program.key if program else plan.key if plan else request.key()
@@ -158,8 +159,6 @@ class Device:
         if program.gap:
             self._trace.gaps.add(program.gap)
         self._programs[request] = program
-        if plan:
-            self._plans[request] = plan
         return program
 
     def _read(self, request: Request) -> Plan | None:

@@ -43,7 +43,7 @@ class Kernel:
         self._kernel = self._device._kernel(self._request, self.name)
         self._case = self._device._launches
         program = self._device._programs[self._request]
-        self._layout, self._plan = program.layout, self._device._plans.get(self._request)
+        self._layout, self._plan = program.layout, self._device._plans[self._request]
         known = self._device._driver.parameters.setdefault(program, {})
         self._parameters = known.get(self.name) or known.setdefault(
             self.name, Parameters(self._kernel, self.name)

@@ -112,7 +112,7 @@ class Runner:
         outcome.variants = tuple(device._variants)
         outcome.kernels = tuple(dict.fromkeys(device._launches))
         outcome.builds = tuple(program.key for program in device._programs.values())
-        outcome.lifted = tuple(name for plan in device._plans.values() for name in plan.names)
+        outcome.lifted = tuple(name for plan in device._plans.values() if plan for name in plan.names)
         if conditions.detail and outcome.kinds != ["build-error"]:
             for request, program in device._programs.items():
                 outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())

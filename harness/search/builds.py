@@ -20,6 +20,10 @@ MOST_BUILDS = 150
 # The first builds come quickly, for breadth. Later ones each wait for up to this many cases.
 CASES_PER_BUILD = 160
 MOST_DEBT = 300
+# A lifted build with a new pair of constants or arms waits for at most this many.
+CASES_PER_NEW_PAIR = 25
+# A roomy build gets this many cases at once.
+FIRST_HITS = 30
 # With more defines than this, nearly every mix has a new pair.
 PAIRED_DEFINES = 8
 COMPILED_SHARE = 0.6
@@ -32,7 +36,7 @@ class Build:
     """One combination of programs and kernels, and the fields that keep a case there.
 
     `forms` has True if the programs were built with probes, and False if without.
-    A `roomy` build is lifted, and leaves some axis free.
+    A `roomy` build is lifted, and leaves some axis free. It is `owed` some cases, which cost little beside it.
     """
 
     pins: Fields
@@ -44,6 +48,7 @@ class Build:
     least_work: float = math.inf
     forms: frozenset[bool] = frozenset()
     roomy: bool = False
+    owed: int = 0
 
     @property
     def lifted(self) -> bool:
@@ -124,6 +129,14 @@ class Builds:
             self.add(build)
         self.credit, self.broken = later.credit, later.broken
         self.on_credit |= later.on_credit
+
+    def owing(self) -> Build | None:
+        """The latest build, if it has not had its first cases."""
+        build = next(reversed(self.table.values()), None)
+        if build is None or not build.owed:
+            return None
+        build.owed -= 1
+        return build
 
     def choose(self, rng: Random) -> Build:
         """Each set of kernels equally often, and within it, mostly a build that has had few cases."""

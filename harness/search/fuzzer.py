@@ -9,6 +9,7 @@ from ..runtime.runner import ORACLE_TIMEOUT, Runner
 from ..strategies.lengths import QuickRandom, chance, one_of
 from ..targets.target import Target
 from .batch import Batch, BatchResult
+from .builds import CASES_PER_NEW_PAIR, Build
 from .guide import Guide
 from .trials import FIRST_BUILDS, Found, Point, Trials
 
@@ -18,6 +19,8 @@ UNPROBED_PERCENT = 12
 UNPROBED_BUILD_EVERY = 8
 # The share of its chances that a build takes to get probes, where it exists without.
 SECOND_FORM_PERCENT = 25
+# A layer or an extreme that lacks its lifted build has this much more claim to one.
+RARE_WEIGHT = 1.5
 
 
 class Fuzzer:
@@ -47,9 +50,18 @@ class Fuzzer:
             spent, point = trials.spent, self._fresh(turn, drawn)
             if guide and point:
                 guide.follow(point, trials.spent - spent)
+            self._build_for_pairs()
             trials.sample()
             if trials.full:
                 break
+
+    def _build_for_pairs(self) -> None:
+        trials, builds, pairs = self._trials, self._builds, self._trials.pairs
+        cost, credit = min(builds.cost, CASES_PER_NEW_PAIR) if pairs.new else builds.cost, builds.credit
+        if pairs.best and credit >= cost and not trials.full:
+            trial, pairs.best = pairs.best, None
+            trials.run(trial, may_build=True)
+            builds.credit = credit - cost
 
     def _draws(self, *, quick: bool) -> Iterator[Any]:
         batch = self._batch
@@ -58,9 +70,11 @@ class Fuzzer:
     def _fresh(self, turn: int, drawn: Any) -> Point | None:
         builds, rng = self._builds, self._rng
         self._trials.journal.enter("choosing a case", ORACLE_TIMEOUT)
-        builds.earn(1)
         # A layer or an extreme comes round too seldom to be passed over for want of a build.
         rare = self._target.sampler.is_rare(turn)
+        if not rare and (build := builds.owing()):
+            return self._aimed(turn, drawn, build)
+        builds.earn(1)
         # Unaimed cases seldom reach a specialised kernel, so there are fewer once one is known.
         unaimed = 50 if len({build.kernels for build in builds.table.values()}) > 1 else 75
         if rare or not self._trials.pin_names or chance(rng, unaimed if builds.affordable else 25):
@@ -69,8 +83,11 @@ class Fuzzer:
             point = self._run(case, asks=True, insists=rare)
             if not point.deferred or not builds.table:
                 return point
+        return self._aimed(turn, drawn, builds.choose(rng))
+
+    def _aimed(self, turn: int, drawn: Any, build: Build) -> Point | None:
         # A sweep comes to each size seldom, so it is not given up for a pin.
-        swept, build = self._target.sampler.swept(turn), builds.choose(rng)
+        swept, rng = self._target.sampler.swept(turn), self._rng
         pins = {name: value for name, value in build.pins.items() if name not in swept}
         if pins and chance(rng, 50 if build.lifted else 20):
             del pins[one_of(rng, list(pins))]
@@ -93,6 +110,10 @@ class Fuzzer:
         elif other:
             # While there are other builds to be had, one that exists in the other form can wait.
             asks = len(builds.table) < FIRST_BUILDS or (asks and chance(self._rng, SECOND_FORM_PERCENT))
+        if point.unbuilt_lifted and not beginning and forms[0] is trial:
+            trials.pairs.offer(trial, point.work, variant, RARE_WEIGHT if insists else 1)
+            # Only a new kernel goes before the case that `pairs` chooses.
+            asks, insists = asks and variant[0] not in dict(trials.variants[probed]), False
         needed = trials.opens(point) or (insists and not other and builds.lends)
         if needed or (asks and builds.grant(variant, probed, self._rng)):
             return trials.run(forms[0], case, may_build=True)

@@ -17,10 +17,11 @@ from ..strategies.lengths import chance, one_of
 from ..targets.target import Target
 from . import arms
 from .batch import FAILS_AS_KNOWN, SMALL_WORK, STOPPED_BY_KNOWN, Batch, BatchResult
-from .builds import MOST_BUILDS, Build
+from .builds import FIRST_HITS, MOST_BUILDS, Build
 from .comparisons import feature_of, side_of
 from .corpus import COSTLY_WORK, KERNEL, Entry, cost_of
 from .novelty import news
+from .pairs import Pairs
 from .tally import fingerprint
 
 # One trial in this many runs twice, which exposes state and nondeterminism.
@@ -69,6 +70,10 @@ class Point:
     @property
     def deferred(self) -> bool:
         return self.outcome.status == "deferred"
+
+    @property
+    def unbuilt_lifted(self) -> bool:
+        return self.deferred and bool(self.outcome.lifted)
 
 
 class Trials:
@@ -179,6 +184,8 @@ class Trials:
             self._run(case, work, trial.but(seed=trial.seed + 1), conditions, again=True)
         if outcome.lifted and outcome.status == "judged" and not outcome.symptoms:
             self._offer(point)
+        if point.unbuilt_lifted and trial.probes == batch.probes and not dry:
+            self.pairs.offer(trial, work, outcome.variants[-1])
         if outcome.builds and not point.deferred:
             self._note_build(point, learn=learn)
         return point
@@ -322,6 +329,7 @@ class Trials:
         forms = {probed: builds.in_form(probed) for probed in (False, True)}
         self.built = {p: builds.broken.union(*(build.keys for build in each)) for p, each in forms.items()}
         self.variants = {p: {v for build in each for v in build.variants} for p, each in forms.items()}
+        self.pairs = Pairs(self.variants[self._batch.probes == "all"])
         self.pin_names = sorted({name for build in builds.table.values() for name in build.pins})
 
     def _note_build(self, point: Point, *, learn: bool) -> None:
@@ -354,7 +362,8 @@ class Trials:
             pins = {name: fields[name] for name in names}
             loose = set(self._space.free).intersection(self._space.roles.axes) - pins.keys()
             roomy = bool(outcome.lifted and loose)
-            builds.add(Build(pins, *parts, 0, fields, point.work, frozenset({probed}), roomy))
+            owed = FIRST_HITS * (roomy and point.work <= LEARNING_WORK)
+            builds.add(Build(pins, *parts, 0, fields, point.work, frozenset({probed}), roomy, owed))
             self._index_builds()
 
     def _chooses(self, name: str, point: Point) -> bool:
