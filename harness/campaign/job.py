@@ -263,6 +263,8 @@ class Job:
         record, waiting = self.record, len(self.guidance.stored)
         if waiting and not (record.failing or record.pending or record.error or self.done):
             record.note(f"Time ran out before {waiting:,} of the corpus's cases had run.")
+        if self.lifting.on and self.info and self.info.kind != "simulator" and "plain" in self._feedbacks:
+            record.constants = sorted({*record.constants, *self._feedbacks["plain"].builds.varying()})
         if self.audits.too_large:
             record.note("Oclgrind did not check the paths that only large cases take.")
         if self.guidance.opened and record.cases_in_last_run and not record.tally.builds:

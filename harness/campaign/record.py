@@ -57,13 +57,15 @@ class Record:
     folder: str = ""
     # For each of `FuzzTarget.examples`: "passed", "failed", "not run", or why it was not judged.
     examples: list[str] = field(default_factory=list)
+    # The defines whose numbers varied in the latest run, and could not be lifted.
+    constants: list[str] = field(default_factory=list)
 
     def begin(self, run: int) -> None:
         self.last_run, self.cases_in_last_run, self.checked_in_last_run = run, 0, 0
         self.skipped = self.error = self.unchecked = self.thin = None
         self.notes, self.missed, self.untestable = [], {}, []
         self.coverage = Coverage()
-        self.examples = []
+        self.examples, self.constants = [], []
 
     def add(self, result: BatchResult) -> int:
         """Count a batch. Gives the number of builds, kernels and classes that are new."""

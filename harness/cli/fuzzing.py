@@ -97,7 +97,12 @@ def _result(record: Record) -> list[str]:
     details = [f"{f.status}: {f.kind}, {message.shown(f.regression)}" for f in record.findings.values()]
     details += [f"not yet shrunk (run again to go on): {seen.kinds[0]}" for _, seen in record.pending]
     details += [f"seen once and never again: {line}" for line in record.unconfirmed]
-    details += [*record.notes, *text.lifted(tally), branches.result(total_of([record])), text.checked(record)]
+    details += [
+        *record.notes,
+        *text.lifted(record),
+        branches.result(total_of([record])),
+        text.checked(record),
+    ]
     lines = [f"{record.name}: {counts}", *(f"  {line}" for line in details)]
     wrapped = (
         textwrap.wrap(line, WIDTH, initial_indent="  ", subsequent_indent="    ")

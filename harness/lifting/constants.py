@@ -3,11 +3,12 @@
 It spares builds that would fail. The compiler has the last word on a define that this passes.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 
 from ..probes.macros import CONSTANT, Link, Macros, closure, edges_of, keys_in
 from ..probes.prediction import Predictor
 from ..probes.statements import sites_of
+from ..probes.tokens import speller
 from ..probes.units import Unit
 
 _TESTS = ("if", "elif")
@@ -51,12 +52,12 @@ class Reach:
         self._files, self._head = files, head
         self._mentions = edges_of([*files.links, *head.links])
 
-    def constants(self, arms: Collection[str] | None) -> set[str]:
-        """Of a build that reads these arms. None stands for any."""
+    def constants(self, arms: Collection[str], unsure: Set[str]) -> set[str]:
+        """Of a build that reads these arms. What the `unsure` ones need is left to the compiler."""
         files, head = self._files, self._head
 
         def live(arm: tuple[str, ...]) -> bool:
-            return arms is None or not arm or arm[-1] in arms
+            return not arm or (arm[-1] in arms and unsure.isdisjoint(arm))
 
         links = [*(each for each in files.links if live(each.arm)), *head.links]
         words = [*(each for arm, each in files.code.items() if live(arm)), *head.code.values()]
@@ -64,10 +65,16 @@ class Reach:
         edges = edges_of(each for each in links if not each.macro or each.macro.name in used)
         return closure([CONSTANT, *files.pasted, *head.pasted], edges)
 
-    def deciding(self, words: Iterable[str] | None) -> set[str] | None:
-        """The names that these words may expand to, or those of any condition. None if pasting could make any name."""
-        found = closure(self._files.tested | self._head.tested if words is None else words, self._mentions)
-        return None if any("##" in word for word in found) else found
+    def deciding(self, words: Iterable[str] | None) -> set[str]:
+        """The names that these words may expand to or paste together, or those of any condition."""
+        found: set[str] = set()
+        new = self._files.tested | self._head.tested if words is None else set(words)
+        while not new <= found:
+            found = new = closure(found | new, self._mentions)
+            if any("##" in word for word in found):
+                pieces = frozenset(piece for word in found for piece in word.split("##"))
+                new = set(filter(speller(pieces), self._mentions))
+        return found
 
     def in_code(self) -> set[str]:
         """The names that any code or macro has."""

@@ -62,8 +62,8 @@ class Planner:
         """None if lifting would gain nothing. The `held` names stay constants, and the `rest` decides the build too."""
         shapes = tuple([(each.name, each.shape) for each in defines])
         known = self._certain and prediction.whole
-        path = (tuple(prediction.arms), frozenset(prediction.undecided)) if known else (None, None)
-        liftable, idle = self._liftable(shapes, prelude, *path)
+        arms, undecided = tuple(prediction.arms), frozenset(prediction.undecided) if known else None
+        liftable, idle = self._liftable(shapes, prelude, arms, frozenset(prediction.unsure), undecided)
         lifted, values = list[Define](), list[int]()
         for each in defines:
             fits = 0 < len(each.numbers) <= MOST_SLOTS - len(values)
@@ -75,7 +75,7 @@ class Planner:
             return None
         names = tuple([each.macro for each in lifted])
         constants = tuple([(each.name, each.value) for each in defines if each.macro not in names])
-        key, variant = _identity(shapes, constants, prelude, path[0] or (), rest)
+        key, variant = _identity(shapes, constants, prelude, arms, rest)
         return Plan(
             key, names, tuple(values), variant, defines, self._reach(shapes, prelude)[0], self.predictor
         )
@@ -87,14 +87,17 @@ class Planner:
         return reach, frozenset(name.partition("(")[0] for name, _ in shapes) - reach.in_code()
 
     def _find_liftable(
-        self, shapes: Pairs, prelude: str, arms: tuple[str, ...] | None, undecided: frozenset[str] | None
+        self,
+        shapes: Pairs,
+        prelude: str,
+        arms: tuple[str, ...],
+        unsure: frozenset[str],
+        undecided: frozenset[str] | None,
     ) -> tuple[frozenset[str], frozenset[str]]:
         reach, idle = self._reach(shapes, prelude)
-        # Where we cannot tell a condition's arm, only cases that give it the same numbers are sure to take the same.
-        if (deciding := reach.deciding(undecided)) is None:
-            return frozenset(), idle
         names = frozenset(name.partition("(")[0] for name, _ in shapes)
-        return names - deciding - reach.constants(arms and frozenset(arms)), idle
+        # Where we cannot tell a condition's arm, only cases that give it the same numbers are sure to take the same.
+        return names - reach.deciding(undecided) - reach.constants(frozenset(arms), unsure), idle
 
 
 @functools.lru_cache(REMEMBERED_PATHS)

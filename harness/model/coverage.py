@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 # A feature ends so if it is no source's own, but a guess that the defines will select some code.
 FORESEEN_ARM = ":arm"
+# Such a guess has this in its name if the defines make a divisor 0.
+ZERO_DIVISOR = "zero divisor"
 
 
 def digest_of(name: str, text: str) -> str:

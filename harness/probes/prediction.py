@@ -12,9 +12,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from ..model.coverage import FORESEEN_ARM, Trace
+from ..model.coverage import FORESEEN_ARM, ZERO_DIVISOR, Trace
 from .answers import Answers
 from .arithmetic import UNKNOWN, Node, Parser
+from .divisors import divisors
 from .macros import Macros, closure
 from .sites import Question, Sites
 from .statements import sites_of
@@ -28,12 +29,13 @@ REMEMBERED_DEFINES, REMEMBERED_PRELUDES = 4096, 16
 
 @dataclass
 class Prediction(Trace):
-    """arms: the features of the files and arms that the compiler may read, in order.
+    """arms: the features of the files and arms that the compiler may read, in order. It may not read the `unsure`.
 
     undecided: the words of the directives that it could not decide. If it is not `whole`, it gave up on the way.
     """
 
     arms: list[str] = field(default_factory=list)
+    unsure: list[str] = field(default_factory=list)
     undecided: set[str] = field(default_factory=set)
     whole: bool = True
 
@@ -108,12 +110,14 @@ class Predictor:
             self.sites[unit] = sites_of(unit, self.macros)
             for question in self.sites[unit].questions:
                 asked.setdefault(question.macro, []).append(question)
+        for macro, stream in ((None, unit.code), *((macro, macro.body) for macro in unit.macros)):
+            asked.setdefault(macro, []).extend(divisors(unit, stream, macro))
         placed = [
             (unit.code.tokens[each.question.start].start, _Step(None, conditions=[each]))
             for each in self._conditions(unit, unit.code, asked.pop(None, []))
         ]
         for macro, questions in asked.items():
-            if macro and macro.name in self._used:
+            if macro and questions and macro.name in self._used:
                 self.in_macros.append((macro, self._conditions(unit, macro.body, questions)))
         placed += [(each.start, self._step(unit, each, unit.digest)) for each in unit.directives]
         return [step for _, step in sorted(placed, key=lambda pair: pair[0])]
@@ -143,12 +147,14 @@ class Predictor:
         for question in questions:
             if question.function != function:
                 function, parser.constants, names_in = question.function, {}, {}
+            divides = bool(question.ways) and ZERO_DIVISOR in question.ways[1]
             if question.macro:
                 parser.constants |= dict.fromkeys(question.macro.parameters or (), UNKNOWN)
             if (
                 (question.start, question.end) in parser.read
                 and question.label is None
                 and not question.constant
+                and not divides
             ):
                 continue
             parser.names = set()
@@ -209,6 +215,7 @@ class _Walk:
                     groups.append(_Group())
                 live = self._enter(groups[-1], directive, answers, site)
                 self.trace.arms += [arm] * live
+                self.trace.unsure += [arm] * (live and groups[-1].unsure)
             elif name == "endif" and groups:
                 self._leave(group := groups.pop())
                 if not group.closed:  # to take no arm is a way too

@@ -1,7 +1,8 @@
 """C's tokens, and runs of them in which each bracket knows its mate."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 # How tightly each binary operator binds. A run without any is PRIMARY.
@@ -67,6 +68,18 @@ def numbers_in(words: Sequence[str]) -> Iterator[int]:
             yield running
         else:
             running = number
+
+
+def speller(words: frozenset[str]) -> Callable[[str], bool]:
+    """Tells whether the preprocessor could paste a name together from these words."""
+
+    @functools.cache
+    def pasted(word: str) -> bool:
+        # A number may come from one of the compiler's own macros.
+        heads = (end for end in range(len(word), 0, -1) if word[:end] in words or word[:end].isdigit())
+        return not word or any(pasted(word[end:]) for end in heads)
+
+    return lambda name: all(map(pasted, re.findall(r"\w+", name)))
 
 
 class Stream:

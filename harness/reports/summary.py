@@ -73,6 +73,7 @@ def _target(record: Record, state: State) -> dict[str, Any]:
         "builds": len(tally.builds),
         "lifted_builds": tally.lifted_builds,
         "true_builds": len(tally.builds) - tally.lifted_builds,
+        "kept_constant": record.constants,
         "skipped": record.skipped,
         "error": record.error,
         "findings": [_finding(record, finding) for finding in record.findings.values()],

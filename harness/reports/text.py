@@ -18,14 +18,16 @@ def checked(record: Record) -> str:
     return f"Oclgrind checked no further case: {record.unchecked}"
 
 
-def lifted(tally: Tally) -> list[str]:
-    """Both sorts of case and of build, if any was lifted."""
+def lifted(record: Record) -> list[str]:
+    """Both sorts of case and of build, if any was lifted, and the defines that were not."""
+    tally = record.tally
     sorts = {
         "lifted": (tally.lifted_cases, tally.lifted_builds),
         "true": (tally.cases - tally.lifted_cases, len(tally.builds) - tally.lifted_builds),
     }
     parts = [f"{number_of(n, 'case')} on {number_of(m, f'{sort} build')}" for sort, (n, m) in sorts.items()]
-    return [", and ".join(parts)] * bool(tally.lifted_cases)
+    kept = f"Kept constant, so each value needs a build: {', '.join(record.constants)}"
+    return [", and ".join(parts)] * bool(tally.lifted_cases) + [kept] * bool(record.constants)
 
 
 def never_varied(tally: Tally) -> dict[str, object]:

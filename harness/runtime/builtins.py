@@ -9,9 +9,9 @@ import functools
 import re
 from pathlib import Path
 
+from ..probes.tokens import speller
 from . import diagnostics
 from .aliases import alias
-from .dependencies import speller
 from .instrumented import REMEMBERED_SETS, Files
 from .sources import Source, read
 

@@ -9,9 +9,10 @@ import hashlib
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from ..probes.tokens import speller
 from .watch import Watch, identity
 
 _SPLICE = re.compile(r"(?:\\|\?\?/)[ \t]*\n")
@@ -180,18 +181,6 @@ def _ways_out(text: str) -> Iterator[str]:
                 parts = path.split("/")
                 first = parts.index("..") + 1 if ".." in parts else len(parts) - 1
                 yield from ("/".join([*parts[:end], ""]) for end in range(first, len(parts) + 1))
-
-
-def speller(words: frozenset[str]) -> Callable[[str], bool]:
-    """Tells whether the preprocessor could paste a name together from these words."""
-
-    @functools.cache
-    def pasted(word: str) -> bool:
-        # A number may come from one of the compiler's own macros.
-        heads = (end for end in range(len(word), 0, -1) if word[:end] in words or word[:end].isdigit())
-        return not word or any(pasted(word[end:]) for end in heads)
-
-    return lambda name: all(map(pasted, _WORD.findall(name)))
 
 
 def _is_text(path: str) -> bool:

@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass, field
 from random import Random
 
+from ..lifting.numbers import as_written, define_of
 from ..model.trial import LIFTED_KEY, Variant
 from ..oracles.fields import Fields
 from ..strategies.lengths import chance, one_of
@@ -108,6 +109,15 @@ class Builds:
         sizes = set(space.free).intersection(space.roles.sizes)
         pins = [len(sizes.intersection(build.pins)) * (not build.roomy) for build in self.table.values()]
         return len(pins) >= 5 and sum(pins) > COMPILED_SHARE * len(sizes) * len(pins)
+
+    def varying(self) -> list[str]:
+        """The defines that have had several numbers, each with builds of its own."""
+        values: dict[str, set[str]] = {}
+        for name, value in (
+            pair for build in self.table.values() for _, pairs in build.variants for pair in pairs
+        ):
+            values.setdefault(name, set()).update([value] * bool(define_of(name, value).numbers))
+        return list(dict.fromkeys(as_written(name) for name, each in values.items() if len(each) > 1))
 
     def to_audit(self, space: Space) -> list[Build]:
         """Where there is no end of builds, an interpreter's time goes to the small ones, if their kernels have any."""

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from ..model.coverage import ZERO_DIVISOR
 from ..model.trial import Trial
 from .corpus import cost_of
 
@@ -16,6 +17,8 @@ from .corpus import cost_of
 TRUE_SHARE = 0.1
 # A path that no true build has taken counts for so many new marks.
 BUILD_WEIGHT = 4
+# So does a divisor that is 0. PoCL lets a division by 0 pass at run time, with whatever its registers held.
+ZERO_WEIGHT = 50
 
 
 @dataclass
@@ -51,7 +54,9 @@ class Sampling:
 
     def offer(self, trial: Trial, work: int, builds: Collection[str], marks: set[str]) -> None:
         seen = self.seen
-        worth = math.fsum([1 / (1 + seen[mark]) ** 2 for mark in marks])
+        worth = math.fsum(
+            [(ZERO_WEIGHT if ZERO_DIVISOR in mark else 1) / (1 + seen[mark]) ** 2 for mark in marks]
+        )
         worth += BUILD_WEIGHT * math.fsum(1 / (1 + seen[key]) ** 2 for key in builds) - cost_of(work) / 64
         if worth > self.worth:
             self.best, self.marks, self.worth = trial, frozenset(marks.union(builds)), worth

@@ -100,6 +100,19 @@ def test_a_fault_that_needs_the_constant_is_found_however_short_the_run(
     assert only_finding(hunt(ref, tmp_path, 10, 1)).kind == "wrong-value"
 
 
+def test_a_constant_divisor_of_zero_gets_a_true_build(guarded_device, tmp_path, unexplained):
+    body = "if (i / (W + C - 111) > i + 1 || (W + C == 111 && __builtin_constant_p(W))) dst[i] += 1;"
+    ref = compiled(tmp_path, body)
+    case = only_finding(hunt(ref, tmp_path, 4000, 1, shrink_seconds=1)).reproducer.trial.case
+    assert case["width"] + case["channels"] == 111
+
+
+def test_the_summary_names_the_defines_that_stay_constant(guarded_device, project):
+    compiled(project.root, "float a[N];", more="N=1 + case.height % 2")
+    assert "Kept constant, so each value needs a build: N\n" in project.fuzz("subject.py", cases=200).output
+    assert project.summary["targets"][0]["kept_constant"] == ["N"]
+
+
 def test_an_examples_verdict_is_its_true_builds(guarded_device, tmp_path, unexplained):
     example = {"height": 7, "width": 61, "channels": 59}
     body = "dst[i] += __builtin_constant_p(W) && H * W * C == 7 * 61 * 59;"

@@ -61,6 +61,7 @@ def test_a_define_that_must_be_constant_is_the_only_one_kept(text):
         "#if A > 3 && B != 1\n#endif",
         "#if A > 9\nvoid f() { float a[A]; }\n#endif",
         "#define UNUSED float a[A]",
+        "#ifdef cl_khr_fp16\nvoid f() { half a[A]; }\n#endif",
         "#define MAX(a, b) ((a) > (b) ? (a) : (b))\nvoid f() { float a[MAX(1, 2)]; x = MAX(A, B); }",
         "#if defined(cl_khr_fp16) && defined(A)\n#endif",
         "#ifdef __OPENCL_VERSION__\n#define T 4\n#if A % T\n#endif\n#endif",
@@ -87,8 +88,20 @@ def test_a_condition_that_cannot_be_decided_keeps_its_defines_constant(text):
     assert lifted(text) == ("B",)
 
 
-def test_nothing_is_lifted_where_a_condition_pastes_a_name():
-    assert lifted(PASTING + "#if CAT(A, _SIZE) > 2\n#endif", A_SIZE=3) is None
+def test_a_name_that_a_condition_can_paste_together_is_constant_and_so_is_what_it_stands_for():
+    text = PASTING + "#define IN_SIZE (A * 2)\n#if CAT(IN, _SIZE) > CAT(IN, _DIMS)\n#endif"
+    assert lifted(text, IN_DIMS=3, IN_PITCH=7) == ("B", "IN_PITCH")
+
+
+def test_a_divisor_that_the_defines_make_zero_is_foreseen():
+    predictor = planner_of(
+        "#define TAIL (A % 16)\nvoid f(int i) { i = i / TAIL + i % (B - 11) + i / i; }"
+    ).predictor
+
+    def zeros(a, b):
+        return sum("zero divisor" in each for each in predictor.predict([("A", a), ("B", b)]).reached)
+
+    assert [zeros("3", "3"), zeros("32", "3"), zeros("32", "11")] == [0, 1, 2]
 
 
 def test_where_the_files_are_in_doubt_no_tested_define_is_lifted():
