@@ -24,7 +24,7 @@ DRAWS_A_CASE = 8
 class Audit(Fuzzer):
     def _search(self) -> None:
         batch, tally = self._batch, self._result.tally
-        self._trials.built[False] = frozenset(key for path in batch.paths for key in path.keys)
+        self._trials.stock.keys[False] = frozenset(key for path in batch.paths for key in path.keys)
         # A launcher may choose another build on this device, so a path's own case may build what it needs.
         smallest = [self._space.case_type(**path.smallest) for path in batch.paths if path.smallest]
         if smallest and (case := min(smallest, key=lambda case: case.work())).work() <= AUDITED_WORK:

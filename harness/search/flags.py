@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from .comparisons import feature_of, holds, sides
 from .corpus import Corpus
+from .points import Point
 from .solver import Solver
-from .trials import Point
 
 # The flags that are set one after another, and the terms of one flag that show only when the one before holds.
 MOST_FLAGS, MOST_TERMS = 8, 5

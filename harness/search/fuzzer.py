@@ -11,7 +11,8 @@ from ..targets.target import Target
 from .batch import Batch, BatchResult
 from .builds import CASES_PER_NEW_PAIR, Build
 from .guide import Guide
-from .trials import FIRST_BUILDS, Found, Point, Trials
+from .points import Point
+from .trials import BUILD_COST, FIRST_BUILDS, Found, Trials
 
 # Probes may hide a fault, so this share of fresh cases has none in its kernels.
 UNPROBED_PERCENT = 12
@@ -29,12 +30,12 @@ class Fuzzer:
         self._feedback, self._builds = batch.feedback, batch.feedback.builds
         self._rng = QuickRandom(batch.seed)
         self._trials = Trials(runner, target, batch, self._rng)
-        self._result = self._trials.result
+        self._result, self._shared_out = self._trials.result, 0.0
 
     def perform(self) -> BatchResult:
         try:
             self._search()
-            self._trials.sample(ending=True)
+            self._sample(ending=True)
         except Found:
             pass
         else:
@@ -51,12 +52,24 @@ class Fuzzer:
             if guide and point:
                 guide.follow(point, trials.spent - spent)
             self._build_for_pairs()
-            trials.sample()
+            self._sample()
             if trials.full:
                 break
 
+    def _sample(self, *, ending: bool = False) -> None:
+        """Give true builds their share of what has been spent. No batch ends before the search has had one."""
+        trials, sampling = self._trials, self._feedback.sampling
+        if sampling.best:
+            sampling.earn(trials.spent - self._shared_out)
+            due = sampling.credit >= BUILD_COST and not trials.overdue
+            if (due or (ending and not sampling.seen)) and (trial := sampling.take()):
+                spent = trials.spent
+                trials.on_true_build(trial)
+                sampling.credit -= trials.spent - spent
+        self._shared_out = trials.spent
+
     def _build_for_pairs(self) -> None:
-        trials, builds, pairs = self._trials, self._builds, self._trials.pairs
+        trials, builds, pairs = self._trials, self._builds, self._trials.stock.pairs
         cost, credit = min(builds.cost, CASES_PER_NEW_PAIR) if pairs.new else builds.cost, builds.credit
         if pairs.best and credit >= cost and not trials.full:
             trial, pairs.best = pairs.best, None
@@ -77,7 +90,7 @@ class Fuzzer:
         builds.earn(1)
         # Unaimed cases seldom reach a specialised kernel, so there are fewer once one is known.
         unaimed = 50 if len({build.kernels for build in builds.table.values()}) > 1 else 75
-        if rare or not self._trials.pin_names or chance(rng, unaimed if builds.affordable else 25):
+        if rare or not self._trials.stock.pin_names or chance(rng, unaimed if builds.affordable else 25):
             if (case := self._draw(turn, drawn, self._round_known())) is None:
                 return None
             point = self._run(case, asks=True, insists=rare)
@@ -104,16 +117,16 @@ class Fuzzer:
         if not (point := trials.run(forms[0], case, may_build=not builds.table)).deferred:
             return point
         variant, probed = point.outcome.variants[-1], forms[0].probes == "all"
-        other = forms[1] if forms[1:] and variant in trials.variants[not probed] else None
+        other = forms[1] if forms[1:] and variant in trials.stock.variants[not probed] else None
         if forms[1:] and not (probed or beginning):
             asks &= len(builds.in_form(False)) * UNPROBED_BUILD_EVERY <= len(builds.table)
         elif other:
             # While there are other builds to be had, one that exists in the other form can wait.
             asks = len(builds.table) < FIRST_BUILDS or (asks and chance(self._rng, SECOND_FORM_PERCENT))
         if point.unbuilt_lifted and not beginning and forms[0] is trial:
-            trials.pairs.offer(trial, point.work, variant, RARE_WEIGHT if insists else 1)
+            trials.stock.pairs.offer(trial, point.work, variant, RARE_WEIGHT if insists else 1)
             # Only a new kernel goes before the case that `pairs` chooses.
-            asks, insists = asks and variant[0] not in dict(trials.variants[probed]), False
+            asks, insists = asks and variant[0] not in dict(trials.stock.variants[probed]), False
         needed = trials.opens(point) or (insists and not other and builds.lends)
         if needed or (asks and builds.grant(variant, probed, self._rng)):
             return trials.run(forms[0], case, may_build=True)

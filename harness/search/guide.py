@@ -11,9 +11,10 @@ from .batch import Batch
 from .comparisons import feature_of, is_comparison, lack, side_of, sides
 from .corpus import EXAMPLE, UNIT_WORK, Entry, Goal, cost_of
 from .neighbours import BEYOND_REACH, Exhausted, Neighbours
+from .points import Point
 from .solver import Solver
 from .study import STUDIED_WORK, STUDYING, affordable, guess_pins, study, trimmed
-from .trials import Point, Trials
+from .trials import Trials
 from .variation import Variation
 
 # Guided steps may cost as much as the fresh cases do, and this many times as much while some code is hardly run.

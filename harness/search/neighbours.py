@@ -11,7 +11,8 @@ from ..runtime.runner import ORACLE_TIMEOUT
 from ..strategies.space import Space
 from .corpus import UNIT_WORK
 from .feedback import Feedback
-from .trials import BUILD_COST, Point, Trials
+from .points import Point
+from .trials import BUILD_COST, Trials
 
 # An integer with no declared top goes no higher than this, unless it is a length, which the size cap limits.
 # A correct kernel that keeps a stride in an int must not be blamed for one that nobody asked for.

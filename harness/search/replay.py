@@ -26,7 +26,7 @@ class Replay(Fuzzer):
                     point.trial, point.work, judged=True, pins=dict.fromkeys(self._space.free, True)
                 )
                 self._feedback.corpus.entries[f"{EXAMPLE}{seed.example}"] = entry
-            trials.sample()
+            self._sample()
             if trials.late:
                 break
 

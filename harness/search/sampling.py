@@ -11,7 +11,10 @@ from dataclasses import dataclass, field
 
 from ..model.coverage import ZERO_DIVISOR
 from ..model.trial import Trial
-from .corpus import cost_of
+from ..strategies.space import Space
+from . import arms
+from .corpus import Corpus, cost_of
+from .points import Point
 
 # The true builds' share of all that the search spends.
 TRUE_SHARE = 0.1
@@ -19,6 +22,8 @@ TRUE_SHARE = 0.1
 BUILD_WEIGHT = 4
 # So does a divisor that is 0. PoCL lets a division by 0 pass at run time, with whatever its registers held.
 ZERO_WEIGHT = 50
+# Weighing a case takes a twentieth of the time that running it does, so only one in this many is weighed.
+OFFER_EVERY = 3
 
 
 @dataclass
@@ -33,6 +38,7 @@ class Sampling:
     best: Trial | None = None
     marks: frozenset[str] = frozenset()
     worth: float = -math.inf
+    passed: int = 0
 
     def copy(self) -> "Sampling":
         return dataclasses.replace(self, seen=self.seen.copy())
@@ -51,6 +57,13 @@ class Sampling:
 
     def earn(self, spent: float) -> None:
         self.credit += spent * TRUE_SHARE / (1 - TRUE_SHARE)
+
+    def consider(self, point: Point, space: Space, corpus: Corpus) -> None:
+        """The point has passed on a lifted build."""
+        self.passed += 1
+        if point.first or not self.best or not self.passed % OFFER_EVERY:
+            marks = arms.marks(space, point.fields, {}).union(filter(corpus.is_major, point.features))
+            self.offer(point.trial, point.work, point.outcome.builds, marks)
 
     def offer(self, trial: Trial, work: int, builds: Collection[str], marks: set[str]) -> None:
         seen = self.seen

@@ -16,7 +16,7 @@ from ..strategies.where import divisors
 from .comparisons import feature_of, holds, lack, side_of
 from .corpus import Corpus
 from .neighbours import Neighbours, is_number
-from .trials import Point
+from .points import Point
 
 ROUNDS = 8
 # A move may upset so many terms in a row. Each time, so many of the comparisons that changed are suspected.

@@ -6,7 +6,7 @@ from ..strategies.space import Space
 from .comparisons import feature_of, is_comparison, side_of, site_of
 from .corpus import UNIT_WORK, Corpus, Entry
 from .neighbours import Neighbours
-from .trials import Point
+from .points import Point
 
 # The budget of each half of a study, in runs of the smallest case.
 STUDYING = 400

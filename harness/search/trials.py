@@ -3,10 +3,8 @@
 import math
 import time
 from collections import Counter
-from dataclasses import dataclass, field
 from random import Random
 
-from ..model.coverage import Comparison
 from ..model.trial import FULL_ALIGNMENT, Conditions, Outcome, Trial
 from ..oracles import Case
 from ..oracles.case import WORK_PER_ELEMENT, work_of
@@ -17,11 +15,11 @@ from ..strategies.lengths import chance, one_of
 from ..targets.target import Target
 from . import arms
 from .batch import FAILS_AS_KNOWN, SMALL_WORK, STOPPED_BY_KNOWN, Batch, BatchResult
-from .builds import FIRST_HITS, MOST_BUILDS, Build
 from .comparisons import feature_of, side_of
 from .corpus import COSTLY_WORK, KERNEL, Entry, cost_of
 from .novelty import news
-from .pairs import Pairs
+from .points import Point
+from .stock import Stock
 from .tally import fingerprint
 
 # One trial in this many runs twice, which exposes state and nondeterminism.
@@ -30,16 +28,12 @@ REPEAT_EVERY = 50
 NEGATIVE_EVERY = 3
 # A repeated configuration earns this much credit, so that a kernel with every shape compiled in moves on.
 REPEAT_CREDIT = 25
-# The neighbours of a case are run, to learn what chooses its build, up to this much work.
-LEARNING_WORK = 1 << 21
 # A batch hands back its results after this many seconds in the target, however few cases it has run.
 SLICE_SECONDS = 2.0
 # Builds end a batch by their number, not by their time, so that a seeded run repeats whatever is cached.
 BUILDS_A_BATCH = 6
 # A build costs about as much as this many runs of the smallest case.
 BUILD_COST = 250
-# Weighing a case for a true build takes a twentieth of the time that running it does, so one in this many is.
-OFFER_EVERY = 3
 # A hasty batch suspects a hang after this long, and the time that a slow device would need for the case's work.
 HASTY_SECONDS, SLOWEST_WORK_A_SECOND = 1.0, 1 << 23
 # Probes may hide a fault, and they make builds dearer. So the search begins without, until it has so many cases or builds.
@@ -52,34 +46,8 @@ class Found(Exception):
     pass
 
 
-@dataclass
-class Point:
-    """A trial and what it reached. `first` has the features that no earlier one had."""
-
-    trial: Trial
-    work: int
-    outcome: Outcome
-    features: set[str] = field(default_factory=set)
-    comparisons: dict[str, Comparison] = field(default_factory=dict)
-    first: list[str] = field(default_factory=list)
-
-    @property
-    def fields(self) -> Fields:
-        return self.trial.case
-
-    @property
-    def deferred(self) -> bool:
-        return self.outcome.status == "deferred"
-
-    @property
-    def unbuilt_lifted(self) -> bool:
-        return self.deferred and bool(self.outcome.lifted)
-
-
 class Trials:
-    """`spent` is the cost of all runs so far, and `costly` that of the large ones.
-
-    `pin_names` are the fields that choose a build."""
+    """`spent` is the cost of all runs so far, and `costly` that of the large ones."""
 
     def __init__(self, runner: Runner, target: Target, batch: Batch, rng: Random):
         self._runner, self._target, self._batch, self._rng = runner, target, batch, rng
@@ -89,15 +57,15 @@ class Trials:
         self._floors = {name: self._space.domains[name].floor for name in self._space.free}
         self.judged: list[Case] = []
         self._idle: Trial | None = None
-        self.spent = self.costly = self._busy = self._shared_out = 0.0
-        self.new_builds = self._lifted = 0
+        self.spent = self.costly = self._busy = 0.0
+        self.new_builds = 0
         self._deadline = time.monotonic() + batch.seconds
         # A simulator's time is better spent on many small cases.
         self._time_limit = min(batch.timeout, 0.4 if runner.driver.info.kind == "simulator" else 4.0)
         self._hasty = batch.hasty and runner.driver.info.kind != "simulator"
         # After a failed launch on a GPU, every later call in that context fails.
         self._deadly = {"crash", "hang", *["launch-error"] * (runner.driver.info.kind == "gpu")}
-        self._index_builds()
+        self.stock = Stock(self._builds, self._space, self._neighbour, probed=batch.probes == "all")
 
     @property
     def overdue(self) -> bool:
@@ -110,7 +78,7 @@ class Trials:
     @property
     def full(self) -> bool:
         # Learning what chooses the first build can use up a short run's cases before any has had probes.
-        unprobed = self._batch.probes == "all" and self.built[False] and not self.built[True]
+        unprobed = self._batch.probes == "all" and self.stock.keys[False] and not self.stock.keys[True]
         enough = self.result.tally.cases >= self._batch.most and not unprobed
         return enough or self.late or self.new_builds >= BUILDS_A_BATCH
 
@@ -169,7 +137,7 @@ class Trials:
             self.result.excuse(STOPPED_BY_KNOWN)
             self.spent += 1
             return Point(trial, work, Outcome("unsupported"))
-        allowed = frozenset() if dry else self.built[trial.probes == "all"]
+        allowed = frozenset() if dry else self.stock.keys[trial.probes == "all"]
         limit = HASTY_SECONDS + work / SLOWEST_WORK_A_SECOND if self._hasty else math.inf
         conditions = Conditions(
             batch.timeout,
@@ -182,10 +150,10 @@ class Trials:
         if outcome.status == "judged" and (not self._rng.randrange(REPEAT_EVERY) or self._compiled(outcome)):
             # With the same values, a stale buffer would hold the right answer.
             self._run(case, work, trial.but(seed=trial.seed + 1), conditions, again=True)
-        if outcome.lifted and outcome.status == "judged" and not outcome.symptoms:
-            self._offer(point)
+        if outcome.lifted and outcome.status == "judged" and not (outcome.symptoms or batch.steering):
+            self._feedback.sampling.consider(point, self._space, self._feedback.corpus)
         if point.unbuilt_lifted and trial.probes == batch.probes and not dry:
-            self.pairs.offer(trial, work, outcome.variants[-1])
+            self.stock.pairs.offer(trial, work, outcome.variants[-1])
         if outcome.builds and not point.deferred:
             self._note_build(point, learn=learn)
         return point
@@ -199,25 +167,6 @@ class Trials:
             other = self.recipe(trial.case).unaltered.but(edge="start" if trial.edge == "end" else "end")
             outcome = self._run(case, work, other, conditions, again=True).outcome
         return outcome
-
-    def sample(self, *, ending: bool = False) -> None:
-        """Give true builds their share of what has been spent. No batch ends before the search has had one."""
-        sampling = self._feedback.sampling
-        if sampling.best:
-            sampling.earn(self.spent - self._shared_out)
-            due = sampling.credit >= BUILD_COST and not self.overdue
-            if (due or (ending and not sampling.seen)) and (trial := sampling.take()):
-                spent = self.spent
-                self.on_true_build(trial)
-                sampling.credit -= self.spent - spent
-        self._shared_out = self.spent
-
-    def _offer(self, point: Point) -> None:
-        sampling, self._lifted = self._feedback.sampling, self._lifted + 1
-        if not self._batch.steering and (point.first or not sampling.best or not self._lifted % OFFER_EVERY):
-            marks = arms.marks(self._space, point.fields, {})
-            marks.update(filter(self._feedback.corpus.is_major, point.features))
-            sampling.offer(point.trial, point.work, point.outcome.builds, marks)
 
     def finish(self) -> None:
         """A launcher that skips some cases leaves them unwritten. One that never launches is no test at all."""
@@ -324,69 +273,20 @@ class Trials:
     def _is_rare(self, features: set[str]) -> bool:
         return min(map(self._feedback.corpus.fullness, features), default=1) < 1
 
-    def _index_builds(self) -> None:
-        builds = self._builds
-        forms = {probed: builds.in_form(probed) for probed in (False, True)}
-        self.built = {p: builds.broken.union(*(build.keys for build in each)) for p, each in forms.items()}
-        self.variants = {p: {v for build in each for v in build.variants} for p, each in forms.items()}
-        self.pairs = Pairs(self.variants[self._batch.probes == "all"])
-        self.pin_names = sorted({name for build in builds.table.values() for name in build.pins})
-
     def _note_build(self, point: Point, *, learn: bool) -> None:
-        builds, outcome, probed = self._builds, point.outcome, point.trial.probes == "all"
-        if not self.built[probed].issuperset(outcome.builds):
-            builds.credit -= builds.cost
+        keys, probed = self.stock.keys, point.trial.probes == "all"
+        if not keys[probed].issuperset(point.outcome.builds):
+            self._builds.credit -= self._builds.cost
             self.new_builds, self.spent = self.new_builds + 1, self.spent + BUILD_COST
-            self.built[probed] |= frozenset(outcome.builds)
+            keys[probed] |= frozenset(point.outcome.builds)
             if point.features:
                 own = arms.marks(self._space, point.fields, point.comparisons)
                 arms.note_build(self._feedback.corpus, point.features, own)
-        if build := builds.table.get((*outcome.builds, *outcome.kernels)):
-            build.hits += 1
-            if point.work < build.least_work:
-                build.smallest, build.least_work = point.fields, point.work
-            if outcome.lifted and point.work <= LEARNING_WORK:
-                # The pins wander over all that leads to the build.
-                build.pins = {name: point.fields[name] for name in build.pins}
-            if probed not in build.forms:
-                build.forms |= {probed}
-                self._index_builds()
-            return
-        if "build-error" in outcome.kinds and len(builds.broken) < 4 * MOST_BUILDS:
-            builds.broken |= frozenset(outcome.builds)
-        if learn and outcome.kernels:
-            fields, names = point.fields, self.pin_names
-            if point.work <= LEARNING_WORK and not builds.compiles_most_of(self._space):
-                names = [name for name in self._space.free if self._chooses(name, point)]
-            parts = (outcome.builds, outcome.kernels, outcome.variants)
-            pins = {name: fields[name] for name in names}
-            loose = set(self._space.free).intersection(self._space.roles.axes) - pins.keys()
-            roomy = bool(outcome.lifted and loose)
-            owed = FIRST_HITS * (roomy and point.work <= LEARNING_WORK)
-            builds.add(Build(pins, *parts, 0, fields, point.work, frozenset({probed}), roomy, owed))
-            self._index_builds()
+        self.stock.note(point, learn=learn)
 
-    def _chooses(self, name: str, point: Point) -> bool:
-        """Whether the field leads to the point's build. Its neighbours are run, with no new build allowed."""
-        fields, signature = point.fields, (*point.outcome.builds, *point.outcome.kernels)
-        domain, value = self._space.domain(fields, name), fields[name]
-        others = list((domain.values or (domain.floor,))[:4])
-        if domain.ordered and domain.values:
-            at = domain.place(value)
-            others = [*domain.values[at + 1 : at + 2], *domain.values[:1]]
-        for other in others:
-            if self.late:
-                return name in self.pin_names
-            # A change that drags other fields along cannot tell which of them matters.
-            neighbour = self._space.changed(fields, {name: other}) if other != value else None
-            dragged = neighbour and any(
-                neighbour[n] != fields[n] for n in self.pin_names if self._space.leaders[n] != name
-            )
-            if neighbour and not (dragged and name not in self.pin_names):
-                trial = self.recipe(neighbour).but(probes=point.trial.probes)
-                outcome = self.run(trial, may_build=False, learn=False).outcome
-                if outcome.status == "deferred" or (
-                    outcome.kernels and (*outcome.builds, *outcome.kernels) != signature
-                ):
-                    return True
-        return False
+    def _neighbour(self, point: Point, fields: Fields) -> Outcome | None:
+        if self.late:
+            return None
+        return self.run(
+            self.recipe(fields).but(probes=point.trial.probes), may_build=False, learn=False
+        ).outcome

@@ -16,8 +16,9 @@ from .comparisons import is_comparison
 from .corpus import EXAMPLE, UNIT_WORK, Entry, cost_of
 from .mutator import Mutator
 from .neighbours import BEYOND_REACH, Exhausted, Neighbours, moved
+from .points import Point
 from .solver import Solver
-from .trials import Point, Trials
+from .trials import Trials
 
 # The steps of a walk from a cheap case.
 STEPS = 10
@@ -141,7 +142,7 @@ class Variation:
         if probed and not builds.compiles_most_of(self._space) and chance(rng, 85):
             # Most mixes of knobs and options have no build.
             fitting = [b.pins for b in probed if all(held.get(n, v) == v for n, v in b.pins.items())]
-            held |= one_of(rng, fitting) if fitting else {n: fields[n] for n in self._trials.pin_names}
+            held |= one_of(rng, fitting) if fitting else {n: fields[n] for n in self._trials.stock.pin_names}
         self._trials.journal.enter("choosing a case", ORACLE_TIMEOUT)
         return held
 
