@@ -161,8 +161,9 @@ def test_round_a_kernel_that_the_launcher_prefers(guarded_device, tmp_path):
     assert raised(found(ref, tmp_path, SOON), ref) == {"batch": 2, "channels": 56, "width": 144}
 
 
-def test_in_an_arm_that_compiled_in_sizes_choose(guarded_device, tmp_path):
-    """The arm fixes every field that can vary."""
+@pytest.mark.parametrize(("lifting", "cases"), [(False, 100), (True, 500)])
+def test_in_an_arm_that_compiled_in_sizes_choose(guarded_device, tmp_path, lifting, cases):
+    """The arm fixes every field that can vary. With lifting, the solver's steps have a build, and so count as cases."""
     source = """
         kernel void copy(global const float *src, global float *dst)
         {
@@ -180,6 +181,6 @@ def test_in_an_arm_that_compiled_in_sizes_choose(guarded_device, tmp_path):
             device.build("copy.cl", "copy", defines)((src.size,), None, src, dst)
         """
     ref = write_target(tmp_path, python, copy=source)
-    record = hunt(ref, tmp_path, cases=100, findings=1, shrink_seconds=0.1)
+    record = hunt(ref, tmp_path, cases=cases, findings=1, shrink_seconds=0.1, lifting=lifting)
     case = only_finding(record).reproducer.trial.case
     assert (case["channels"], case["width"]) == (24, 144)
