@@ -32,7 +32,7 @@ class Block:
     def upload(self) -> None:
         pass
 
-    def download(self, *, wait: bool = True) -> None:
+    def download(self) -> None:
         pass
 
     def hits(self) -> Iterable[Hit]:
@@ -58,12 +58,12 @@ class CopiedBlock(Block):
         super().__init__(np.empty(size, np.uint8), start, memory)
         self._queue, self._whole, self._region = queue, whole, region
 
-    # Dropping the event of a copy waits for it, so each is kept until the next.
+    # The copies block. With one core, NVIDIA's driver takes milliseconds over each that does not.
     def upload(self) -> None:
-        self._copy = cl.enqueue_copy(self._queue, self._whole, self.host, is_blocking=False, **self._region)
+        cl.enqueue_copy(self._queue, self._whole, self.host, **self._region)
 
-    def download(self, *, wait: bool = True) -> None:
-        self._copy = cl.enqueue_copy(self._queue, self.host, self._whole, is_blocking=wait, **self._region)
+    def download(self) -> None:
+        cl.enqueue_copy(self._queue, self.host, self._whole, **self._region)
 
 
 class Memory:

@@ -278,7 +278,7 @@ class _Run:
         outcome.launched = bool(device._launches or device._shared or _took_buffers(device))
         if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:
-                tensor._block.download(wait=False)
+                tensor._block.download()
             self.driver.queue.finish()
         if self.driver.info.kind == "simulator":
             outcome.symptoms += self._oclgrind_reports()
