@@ -18,10 +18,10 @@ SIDE_SEARCHES: dict[Search, tuple[float, int, float]] = {
 }
 # Oclgrind takes most of a second to start, so its audits wait for this many cases or for the end of the search.
 CASES_BEFORE_OCLGRIND = 600
-# A kernel with many builds is owed many audits. Before the end, they take at most this share beside the search.
-AUDIT_SHARE = 0.2
 # So does a worker with the user's own driver settings. Both start after this many seconds, however few cases ran.
 CASES_BEFORE_SPECIALISED, SECONDS_BEFORE_SIDE = 1200, 10.0
+# A kernel with many builds is owed many audits. Before the end, they take at most this share beside the search.
+AUDIT_SHARE = 0.2
 
 
 def search_of(batch: Batch) -> Search:

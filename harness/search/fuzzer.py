@@ -124,7 +124,8 @@ class Fuzzer:
             # While there are other builds to be had, one that exists in the other form can wait.
             asks = len(builds.table) < FIRST_BUILDS or (asks and chance(self._rng, SECOND_FORM_PERCENT))
         if point.unbuilt_lifted and not beginning and forms[0] is trial:
-            trials.stock.pairs.offer(trial, point.work, variant, RARE_WEIGHT if insists else 1)
+            if insists:
+                trials.stock.pairs.offer(trial, point.work, variant, RARE_WEIGHT)
             # Only a new kernel goes before the case that `pairs` chooses.
             asks, insists = asks and variant[0] not in dict(trials.stock.variants[probed]), False
         needed = trials.opens(point) or (insists and not other and builds.lends)

@@ -1,6 +1,6 @@
 """Chooses the lifted cases that run again on their true builds, where the compiler sees the constants.
 
-A minute has about a dozen of those, so each goes to the case that is least like the earlier ones.
+A minute has few of those, so each goes to the case that is least like the earlier ones.
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ from .points import Point
 TRUE_SHARE = 0.1
 # A path that no true build has taken counts for so many new marks.
 BUILD_WEIGHT = 4
-# So does a divisor that is 0. PoCL lets a division by 0 pass at run time, with whatever its registers held.
+# A divisor that is 0 counts for this many. PoCL lets a division by 0 pass at run time, with whatever its registers held.
 ZERO_WEIGHT = 50
 # Weighing a case takes a twentieth of the time that running it does, so only one in this many is weighed.
 OFFER_EVERY = 3

@@ -159,7 +159,7 @@ class Trials:
         return point
 
     def on_true_build(self, trial: Trial) -> Outcome:
-        """Run a case that has passed on a lifted build with its constants, at both edges."""
+        """Run a lifted case again with its constants, at both edges."""
         case, conditions = self._space.case_type(**trial.case), Conditions(self._batch.timeout)
         self.new_builds, self.spent = self.new_builds + 1, self.spent + BUILD_COST
         outcome = self._run(case, work := work_of(case), trial := trial.unaltered, conditions).outcome
