@@ -9,8 +9,8 @@ import pyopencl as cl
 from pyopencl import cltypes
 
 from kerneldiff.oracles import Case
-from kerneldiff.oracles.bounds import storing
 from kerneldiff.oracles.dtypes import DTYPES, INTEGER_RANGES
+from kerneldiff.oracles.numerics import storing
 from kerneldiff.runtime.arrangement import arrange, axis_number
 from kerneldiff.runtime.sources import define_lines, read
 from kerneldiff.targets.parameters import call_of

@@ -7,7 +7,16 @@ if TYPE_CHECKING:
     from .errors import KernelFailure, LaunchError, Unsupported
     from .findings.checking import check_case
     from .findings.replay import check
-    from .oracles import Case, Expected, Numerics, TensorSpec, exact, pool_conventions, sum_of_products
+    from .oracles import (
+        Bounded,
+        Case,
+        Expected,
+        Numerics,
+        TensorSpec,
+        exact,
+        pool_conventions,
+        sum_of_products,
+    )
     from .oracles.fields import axis, dilation, feature, field, pad, stride, window
     from .runtime.device import Device
     from .runtime.tensor import Tensor
@@ -21,6 +30,7 @@ _HOMES = {
     ".findings.checking": ("check_case",),
     ".findings.replay": ("check",),
     ".oracles": (
+        "Bounded",
         "Case",
         "Expected",
         "Numerics",
@@ -37,8 +47,8 @@ _HOMES = {
     ".targets.target": ("target",),
 }
 __all__ = [
-    "Case", "Device", "Expected", "KernelFailure", "LaunchError", "Numerics", "Operator", "Storage", "Tensor",
-    "TensorSpec", "Unsupported", "UsageError", "axis", "cases", "check", "check_case", "dilation", "exact",
+    "Bounded", "Case", "Device", "Expected", "KernelFailure", "LaunchError", "Numerics", "Operator", "Storage",
+    "Tensor", "TensorSpec", "Unsupported", "UsageError", "axis", "cases", "check", "check_case", "dilation", "exact",
     "feature", "field", "pad", "pool_conventions", "same", "sizes", "stride", "sum_of_products", "target", "window",
 ]  # fmt: skip
 

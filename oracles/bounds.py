@@ -1,85 +1,21 @@
 """Error bounds, derived from what OpenCL allows a correct kernel. docs/bounds.md has the derivations."""
 
-import dataclasses
-import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .caching import cached
-from .dtypes import FLOATS, Array
+from .accuracy import relative_error
+from .dtypes import DTYPES, FLOATS, Array
 from .errors import UsageError
 from .magnitudes import Trace
+from .numerics import Numerics
 
-# The OpenCL specification's limits, in ULP: (full profile float, embedded float, half).
-DIVISION_ULPS = (2.5, 3.0, 1.0)
-SQRT_ULPS = (3.0, 4.0, 1.5)
 HIDDEN_SIGNS = (
     "sum_of_products cannot bound this function: its terms have both signs after their values were copied into "
     "a plain array. Subtract before copying, or make that array with np.zeros_like(x, shape=...) from an input x."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Numerics:
-    """How a target computes, as far as its error bound depends on it.
-
-    accumulator: "f32" or "f16". By default, the type of the tensors.
-    winograd: the output tile's side, if convolution uses Winograd's algorithm.
-    winograd_points: its finite interpolation points, as in "0 1 -1 1/2 -1/2", if not the usual ones.
-    toward_zero: float arithmetic may round toward zero. Set by the harness on embedded-profile devices.
-    storage: the output's type. Set by the harness.
-    stores_toward_zero: an f16 output may be rounded toward zero. Set by the harness for an image.
-    """
-
-    accumulator: str | None = None
-    winograd: int | None = None
-    winograd_points: str = ""
-    toward_zero: bool = False
-    storage: str = "f32"
-    stores_toward_zero: bool = False
-
-    def __post_init__(self) -> None:
-        if self.accumulator not in (None, *FLOATS):
-            raise ValueError(f"accumulator must be 'f32' or 'f16', not {self.accumulator!r}")
-        if self.winograd is not None and (type(self.winograd) is not int or self.winograd < 2):
-            raise ValueError(f"winograd must be the output tile's side, 2 or more, not {self.winograd!r}")
-
-    @cached
-    def arithmetic(self) -> str:
-        return self.accumulator or (self.storage if self.storage in FLOATS else "f32")
-
-    @cached
-    def unit(self) -> float:
-        """The relative error of one operation. Half arithmetic is always free to round toward zero."""
-        nearest = FLOATS[self.arithmetic].unit
-        return 2 * nearest if self.toward_zero or self.arithmetic == "f16" else nearest
-
-    @cached
-    def tiny(self) -> float:
-        """The absolute error of flushing one denormal result."""
-        return FLOATS[self.arithmetic].tiny
-
-    @cached
-    def conversions(self) -> int:
-        """The roundings that an input takes on its way into the arithmetic: one from f32 to f16."""
-        return int(self.storage == "f32" and self.arithmetic == "f16")
-
-    def ulps(self, limits: tuple[float, float, float]) -> float:
-        """The relative error of an operation with the given ULP limits."""
-        count = limits[2] if self.arithmetic == "f16" else limits[self.toward_zero]
-        return 2 * FLOATS[self.arithmetic].unit * count
-
-    def growth(self, roundings: float) -> float:
-        """The relative error after this many roundings: (1 + u)^n - 1."""
-        return math.expm1(min(roundings * math.log1p(self.unit), 100.0))
-
-
-@functools.cache
-def storing(numerics: Numerics, dtype: str) -> Numerics:
-    return dataclasses.replace(numerics, storage=dtype)
 
 
 @dataclass(frozen=True)
@@ -106,7 +42,10 @@ class Expected:
 
 def exact(value: Array) -> Expected:
     """For operators that only move or select elements."""
-    return Expected(np.asarray(value, np.float64))
+    value = np.asarray(value)
+    # float64 cannot tell such integers from their neighbours.
+    wide = value.dtype == np.int64 and not -(2**53) < value.min(initial=0) <= value.max(initial=0) < 2**53
+    return Expected(np.asarray(value, np.float64), accepts=value.__eq__ if wide else None)
 
 
 def all_integers(*arrays: Array | None) -> bool:
@@ -117,8 +56,10 @@ def all_integers(*arrays: Array | None) -> bool:
 
 def denormals(array: Array, numerics: Numerics) -> Array | None:
     """The magnitudes of the elements that a device may flush to zero, or None if there are none."""
-    magnitude = np.abs(array)
-    tiny = max(numerics.tiny, FLOATS.get(numerics.storage, FLOATS["f32"]).tiny)
+    return below(np.abs(array), max(numerics.tiny, FLOATS.get(numerics.storage, FLOATS["f32"]).tiny))
+
+
+def below(magnitude: Array, tiny: float) -> Array | None:
     if not magnitude.size or magnitude.item(magnitude.argmin()) >= tiny:
         return None
     small = magnitude < tiny
@@ -145,16 +86,16 @@ def sum_bound(
 
 
 def stored(value: Array, bound: Array | float, numerics: Numerics) -> Expected:
-    """Add the rounding from the accumulator to an f16 output."""
-    if numerics.storage != "f16" or numerics.arithmetic == "f16":
+    """Add the rounding from the accumulator to an f16 or bf16 output."""
+    if numerics.storage not in ("f16", "bf16") or numerics.arithmetic == numerics.storage:
         return Expected(value, bound)
-    half = FLOATS["f16"]
+    half = FLOATS[numerics.storage]
     reach = np.abs(value) + bound
     # Half a unit in the last place of the largest value that the accumulator may hold.
     truncates = numerics.toward_zero or numerics.stores_toward_zero
     rounding = np.ldexp(half.unit * (2 if truncates else 1), np.frexp(reach)[1] - 1)
     flushing = half.tiny * ((np.abs(value) - bound < half.tiny) & (reach > 0))
-    representable = (bound == 0) & (value.astype(np.float16) == value) & (flushing == 0)
+    representable = (bound == 0) & (value.astype(DTYPES[numerics.storage]) == value) & (flushing == 0)
     return Expected(value, np.where(representable, 0.0, bound + np.maximum(rounding, flushing)))
 
 
@@ -169,7 +110,10 @@ def sum_of_products(
     """
     inputs = tuple(np.asarray(x, np.float64) for x in inputs)
     value, kind = np.asarray(function(*inputs), np.float64), FLOATS[numerics.arithmetic]
-    trace, magnitudes = Trace(kind, numerics.unit, numerics.ulps(DIVISION_ULPS)), [np.abs(x) for x in inputs]
+    trace, magnitudes = (
+        Trace(kind, numerics.unit, relative_error("divide", numerics)),
+        [np.abs(x) for x in inputs],
+    )
     magnitude = trace.magnitude(function, magnitudes)
     if trace.lost:
         if (np.abs(value) > magnitude * (1 + 1e-6)).any():

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from .bounds import Numerics
 from .dtypes import Array
 from .fields import FieldRule
+from .numerics import Numerics
 from .tensors import TensorSpec as TensorSpec
 
 # Filling, placing and judging one element takes about as long as this many multiply-adds.

@@ -8,11 +8,13 @@ from typing import Self
 import numpy as np
 
 from . import winograd
-from .bounds import Expected, Numerics, all_integers, denormals, finite_only, stored, storing, sum_bound
+from .activations import PIECEWISE, activation_max, activation_min, activation_problem, activation_slope
+from .bounds import Expected, all_integers, denormals, finite_only, stored, sum_bound
 from .caching import cached
 from .case import WORK_PER_ELEMENT, TensorSpec
 from .dtypes import FLOATS, INTEGER_RANGES, Array
 from .fields import axis, feature, field
+from .numerics import Numerics, storing
 from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, TO_NHWC, WindowCase, filter_spec, image_spec, scale, windows, zero_point
 
@@ -28,12 +30,10 @@ class Conv2dCase(WindowCase):
     out_channels: int = axis(block="groups")
     groups: int = field(1, minimum=1, feature=True)
     bias: bool = feature(False, True)
-    activation: str | None = feature(None, "relu", "bounded_relu", "clamp", "leaky_relu")
-    activation_min: float = field(-1.0, when=lambda case: case.activation == "clamp")
-    activation_max: float = field(6.0, when=lambda case: case.activation in ("clamp", "bounded_relu"))
-    activation_slope: float = field(
-        0.125, minimum=0.0, maximum=1.0, when=lambda case: case.activation == "leaky_relu"
-    )
+    activation: str | None = feature(*PIECEWISE)
+    activation_min: float = activation_min()
+    activation_max: float = activation_max()
+    activation_slope: float = activation_slope()
     per_channel: bool = feature(False, True, when=lambda case: case.quantised)
     weight_scale: float = scale()
     weight_zero_point: int = zero_point(lambda case: case.quantised and not case.per_channel)
@@ -60,10 +60,8 @@ class Conv2dCase(WindowCase):
     def problem(self) -> str | None:
         if self.channels % self.groups or self.out_channels % self.groups:
             return "channels and out_channels must be multiples of groups"
-        if self.activation == "clamp" and self.activation_min > self.activation_max:
-            return "activation_min is above activation_max"
-        if self.activation == "bounded_relu" and self.activation_max < 0:
-            return "activation_max is negative"
+        if problem := activation_problem(self):
+            return problem
         if self.quantised:
             low, high = (0, 0) if self.per_channel else INTEGER_RANGES[self.dtype]
             if not low <= self.weight_zero_point <= high:
@@ -200,9 +198,10 @@ def conv2d(case: Conv2dCase, numerics: Numerics, src: Array, weights: Array, bia
     x = src.transpose(TO_NHWC[case.layout]).astype(np.float64)
     w = weights.transpose(TO_NHWC[case.layout]).astype(np.float64)
     b = None if bias is None else bias.astype(np.float64)
-    result = (
-        _quantised(case, x, w, b) if case.quantised else _real(case, storing(numerics, case.dtype), x, w, b)
-    )
+    if case.quantised:
+        result = requantised(case, correlate(case, x - case.src_zero_point, w - case.weight_zero_point), b)
+    else:
+        result = _real(case, storing(numerics, case.dtype), x, w, b)
     return result if case.layout == "NHWC" else result.transposed(FROM_NHWC[case.layout])
 
 
@@ -245,8 +244,7 @@ def _activated(case: Conv2dCase, numerics: Numerics, y: Array, bound: Array) -> 
     return np.where(finite, z, 0.0), np.where(finite, spread, np.inf)
 
 
-def _quantised(case: Conv2dCase, x: Array, w: Array, b: Array | None) -> Expected:
-    accumulator = correlate(case, x - case.src_zero_point, w - case.weight_zero_point)
+def requantised(case: Conv2dCase, accumulator: Array, b: Array | None) -> Expected:
     multiplier = case.src_scale * case.weight_scales.astype(np.float64) / case.dst_scale
     steps = (accumulator if b is None else accumulator + b) * multiplier
     bound = requantisation_bound(steps, multiplier)

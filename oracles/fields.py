@@ -15,6 +15,7 @@ Role = Literal["axis", "window", "stride", "dilation", "pad"]
 # Each is given the case, and may read any field that does not depend on its own.
 When = Callable[[Any], object]
 Within = Callable[[Any], tuple[float | None, float | None]]
+Block = int | str | Callable[[Any], int]
 
 # A larger integer is past what a float can hold, and so past any arithmetic on a case.
 MAX_BITS = 1000
@@ -51,8 +52,15 @@ class FieldRule:
     role: Role | None = None
     along: str | None = None
     mirror: str | None = None
-    block: int | str = 1
+    block: Block = 1
     touches: bool = False
+    fits: bool = True
+
+    def block_in(self, case: Any) -> int:
+        """The number that must divide this field in a case."""
+        if callable(self.block):
+            return self.block(case)
+        return int(getattr(case, self.block)) if isinstance(self.block, str) else self.block
 
     def problem(self, value: object) -> str | None:
         if self.choices is not None:
@@ -128,29 +136,32 @@ def axis(
     *,
     minimum: int = 1,
     maximum: int | None = None,
-    block: int | str = 1,
+    block: Block = 1,
     mirror: str | None = None,
     when: When | None = None,
     within: Within | None = None,
 ) -> Any:
-    """Declare the length of an axis: a multiple of `block`, which is a number or the name of a field.
+    """Declare the length of an axis: a multiple of `block`, which is a number, a field's name or a function of the case.
 
     Exchanging it with its `mirror`, windows and pads included, gives a case that is just as valid.
     """
-    if not isinstance(block, str):
+    if not (isinstance(block, str) or callable(block)):
         if type(block) is not int or block < 1:
-            raise UsageError(f"block must be a positive integer or the name of a field, not {shown(block)}.")
+            raise UsageError(
+                f"block must be a positive integer or the name of a field, or a function, not {shown(block)}."
+            )
         minimum += -minimum % block
     rule = FieldRule(minimum, minimum, maximum, None, False, when, within, "axis", mirror=mirror, block=block)
     return _declared(rule)
 
 
-def window(along: str, *, touches: bool = False, maximum: int | None = None) -> Any:
+def window(along: str, *, touches: bool = False, fits: bool = True, maximum: int | None = None) -> Any:
     """Declare the taps of a window that slides along an axis, and fits in it once it is padded.
 
-    With `touches`, no window lies wholly in padding.
+    With `touches`, no window lies wholly in padding. Without `fits`, it may have any size, as in a transposed
+    convolution.
     """
-    return _declared(FieldRule(1, 1, maximum, role="window", along=along, touches=touches))
+    return _declared(FieldRule(1, 1, maximum, role="window", along=along, touches=touches, fits=fits))
 
 
 def stride(along: str, *, maximum: int | None = None, feature: bool = False) -> Any:

@@ -9,10 +9,12 @@ from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
-from .bounds import DIVISION_ULPS, SQRT_ULPS, Expected, Numerics, denormals, stored, storing, sum_bound
+from .accuracy import relative_error
+from .bounds import Expected, denormals, stored, sum_bound
 from .case import WORK_PER_ELEMENT, TensorSpec, rules_of
 from .dtypes import FLOATS, Array
 from .fields import Implying, Scalar, feature, implied_by, window
+from .numerics import Numerics, storing
 from .quantised import FLOAT_ERROR, REACH, requantisation_bound, saturated
 from .windows import FROM_NHWC, TO_NHWC, Axis, WindowCase, image_spec, windows
 
@@ -228,7 +230,7 @@ def _average(case: Pool2dCase, numerics: Numerics, x: Array) -> tuple[Array, Arr
     magnitude = _reduce(case, np.add, np.abs(x), 0.0) / divisors
     # One more rounding allows for multiplying by the divisor's reciprocal, before or after summing.
     bound = sum_bound(magnitude, case.kernel_h * case.kernel_w + 1, numerics)
-    bound += numerics.ulps(DIVISION_ULPS) * (magnitude + bound)
+    bound += relative_error("divide", numerics) * (magnitude + bound)
     if (small := denormals(x, numerics)) is not None:
         bound += _reduce(case, np.add, small, 0.0) / divisors
     return _reduce(case, np.add, x, 0.0) / divisors, bound
@@ -247,7 +249,9 @@ def _l2(case: Pool2dCase, numerics: Numerics, x: Array) -> tuple[Array, Array]:
     if (small := denormals(x, numerics)) is not None:
         error += _reduce(case, np.add, small * small, 0.0) / _divisors(case)
     y, high = np.sqrt(mean), np.sqrt(mean + error)
-    return y, np.maximum(high - y, y - np.sqrt(np.maximum(mean - error, 0))) + numerics.ulps(SQRT_ULPS) * high
+    return y, np.maximum(high - y, y - np.sqrt(np.maximum(mean - error, 0))) + relative_error(
+        "sqrt", numerics
+    ) * high
 
 
 def _requantised(case: Pool2dCase, y: Array, bound: Array) -> Expected:

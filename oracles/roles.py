@@ -36,6 +36,7 @@ class Slide:
     before: str | None
     after: str | None
     touches: bool
+    fits: bool
 
     @cached
     def names(self) -> tuple[str | None, ...]:
@@ -58,7 +59,8 @@ def _slide(length: str, rules: Mapping[str, FieldRule]) -> Slide:
             raise UsageError(f"The axis {length} has too many fields for its {role}: {', '.join(names)}.")
     dilation, window, stride, before = (names[0] if names else None for names in parts)
     after = parts[-1][-1] if before else None
-    return Slide(length, window, stride, dilation, before, after, bool(window and rules[window].touches))
+    rule = rules[window] if window else FieldRule(None)
+    return Slide(length, window, stride, dilation, before, after, rule.touches, rule.fits)
 
 
 def check_declarations(rules: Mapping[str, FieldRule]) -> None:

@@ -25,11 +25,11 @@ def zero_point(when: When = lambda case: case.quantised) -> Any:
     return field(0, minimum=-128, maximum=255, when=when, within=lambda case: INTEGER_RANGES[case.dtype])
 
 
-def image_spec(layout: str, dtype: str, n: int, h: int, w: int, c: int, **values: int) -> TensorSpec:
+def image_spec(layout: str, dtype: str, n: int, h: int, w: int, c: int, **values: Any) -> TensorSpec:
     return TensorSpec((n, h, w, c) if layout == "NHWC" else (n, c, h, w), dtype, layout, **values)
 
 
-def filter_spec(layout: str, dtype: str, o: int, h: int, w: int, i: int, **values: int) -> TensorSpec:
+def filter_spec(layout: str, dtype: str, o: int, h: int, w: int, i: int, **values: Any) -> TensorSpec:
     if layout == "NHWC":
         return TensorSpec((o, h, w, i), dtype, "OHWI", **values)
     return TensorSpec((o, i, h, w), dtype, "OIHW", **values)
@@ -68,7 +68,7 @@ class Axis:
 @dataclass(frozen=True, kw_only=True)
 class WindowCase(Case):
     layout: str = feature("NHWC", "NCHW")
-    dtype: str = feature("f32", "f16", "qasymm8", "qasymm8_signed")
+    dtype: str = feature("f32", "f16", "qasymm8", "qasymm8_signed", "bf16")
     batch: int = axis()
     height: int = axis(mirror="width")
     width: int = axis()
@@ -110,10 +110,15 @@ class WindowCase(Case):
     def quantised(self) -> bool:
         return self.dtype in INTEGER_RANGES
 
-    def problem(self) -> str | None:
+    def _misfit(self) -> str | None:
         for along, name in zip(self._axes, ("height", "width"), strict=True):
             if along.slack < 0:
                 return f"the window ({along.extent}) is larger than the padded {name}"
+        return None
+
+    def problem(self) -> str | None:
+        if problem := self._misfit():
+            return problem
         if self.quantised:
             low, high = INTEGER_RANGES[self.dtype]
             if not (low <= self.src_zero_point <= high and low <= self.dst_zero_point <= high):

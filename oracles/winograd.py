@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .bounds import Numerics
 from .dtypes import Array
+from .numerics import Numerics
 
 if TYPE_CHECKING:
     from .conv2d import Conv2dCase

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .bounds import Expected, Numerics, denormals, finite_only, stored, storing, sum_bound
+from .bounds import Expected, denormals, finite_only, stored, sum_bound
 from .case import Case, TensorSpec
 from .dtypes import FLOATS, Array
 from .fields import axis, feature, field, pad
+from .numerics import Numerics, storing
 from .windows import FROM_NHWC, TO_NHWC, filter_spec, image_spec
 from .winograd import Matrices, flushing, matrices, parse_points, sandwich, tiles, untile
 

@@ -164,7 +164,7 @@ class _Assembly:
         if rule.within:
             low = least if low is None else low if least is None else max(low, least)
             high = most if high is None else high if most is None else min(high, most)
-        block = self.get(rule.block) if isinstance(rule.block, str) else rule.block
+        block = 1 if rule.block == 1 else rule.block_in(self._view)
         if leader not in chosen:
             value = self._choose(leader, domain, low, high, block)
             if name in of.roles.divides:
@@ -182,7 +182,7 @@ class _Assembly:
 
     def _sliding(self, name: str, slide: Slide) -> Bounds:
         """Each part leaves room for those after it: dilation, window, the pads, and last the length."""
-        if name == slide.stride:
+        if name == slide.stride or not slide.fits:
             return None, None
         longest = self._end(slide.length, -1)
         if name == slide.dilation:
@@ -210,7 +210,7 @@ def _misfit(slide: Slide, fields: Fields) -> str | None:
     step, length = fields.get(slide.dilation or "", 1), fields[slide.length]
     before, after = fields.get(slide.before or "", 0), fields.get(slide.after or "", 0)
     extent = (fields.get(slide.window or "", 1) - 1) * step + 1
-    if extent > before + length + after:
+    if slide.fits and extent > before + length + after:
         return f"the window {slide.window} is larger than the padded {slide.length}"
     if slide.touches and (max(before, after) >= extent or (length < step and extent > 1)):
         return f"the window {slide.window} could lie wholly in padding"
@@ -231,8 +231,8 @@ def unmet(case: Case, roles: Roles) -> str | None:
             return problem
     for name, rule in roles.bounded.items():
         if not rule.when or rule.when(case):
-            if rule.block != 1 and fields[name] % fields.get(str(rule.block), rule.block):
-                return f"{name} must be a multiple of {rule.block}"
+            if rule.block != 1 and fields[name] % (block := rule.block_in(case)):
+                return f"{name} must be a multiple of {block if callable(rule.block) else rule.block}"
             low, high = rule.within(case) if rule.within else (None, None)
             if (
                 not (-math.inf if low is None else low)

@@ -11,6 +11,7 @@ from ..oracles.windows import SMALLEST_SCALE
 from .declared import cases
 from .images import BATCHES, scale, square_layer, zero_point
 from .operators import Operator
+from .proposals import Usual
 
 # (input side, channels, kernels, window, stride, pad) from LeNet, AlexNet, VGG, ResNet, Inception, MobileNet,
 # SqueezeNet, ViT and SRCNN.
@@ -45,19 +46,23 @@ def _weight_scale(rng: Random, case: Conv2dCase) -> float:
     return float(np.float32(max(multiplier * case.dst_scale / case.src_scale, 2 * SMALLEST_SCALE)))
 
 
+ACTIVATIONS = {
+    "activation_min": (-1.0, 0.0, -3.5, 0.25),
+    "activation_max": (6.0, 1.0, 0.5, 20.0),
+    "activation_slope": (0.125, 0.01, 0.1, 0.5),
+}
+USUAL: dict[str, Usual] = {
+    "batch": BATCHES,
+    "kernel_h": (1, 1, 3, 3, 3, 3, 2, 5, 5, 7, 9, 11),
+    **ACTIVATIONS,
+    **dict.fromkeys(("src_zero_point", "weight_zero_point", "dst_zero_point"), zero_point),
+    "src_scale": lambda rng, case: scale(rng, -8, 0),
+    "dst_scale": lambda rng, case: scale(rng, -7, 1),
+    "weight_scale": _weight_scale,
+}
 _CASES = cases(
     Conv2dCase,
-    usual={
-        "batch": BATCHES,
-        "kernel_h": (1, 1, 3, 3, 3, 3, 2, 5, 5, 7, 9, 11),
-        "activation_min": (-1.0, 0.0, -3.5, 0.25),
-        "activation_max": (6.0, 1.0, 0.5, 20.0),
-        "activation_slope": (0.125, 0.01, 0.1, 0.5),
-        **dict.fromkeys(("src_zero_point", "weight_zero_point", "dst_zero_point"), zero_point),
-        "src_scale": lambda rng, case: scale(rng, -8, 0),
-        "dst_scale": lambda rng, case: scale(rng, -7, 1),
-        "weight_scale": _weight_scale,
-    },
+    usual=USUAL,
     layers=[
         square_layer(side, channels, *window) | {"out_channels": kernels}
         for side, channels, kernels, *window in LAYERS

@@ -76,7 +76,7 @@ class Proposer:
         view = View(space.case_type, lambda name: proposal.get(name, domains[name].floor))
         for name in self._others:
             if name not in proposal:
-                proposal[name] = self._ordinary(rng, name, proposal)
+                proposal[name] = self._ordinary(rng, name, proposal, view)
         if len(self._alike) > 1 and chance(rng, 10):
             first, second = rng.sample(self._alike, 2)
             proposal[second] = chosen.get(second, proposal[first])
@@ -93,12 +93,12 @@ class Proposer:
         usual = self._habits.usual.get(name, otherwise)
         return usual(rng, view) if callable(usual) else one_of(rng, usual)
 
-    def _ordinary(self, rng: Random, name: str, proposal: Fields) -> Any:
+    def _ordinary(self, rng: Random, name: str, proposal: Fields, view: View) -> Any:
         rule, domain, roles = self._space.rules[name], self._space.domains[name], self._space.roles
         if name in roles.pads:
             return rng.randrange(one_of(rng, (2, 3, 3, 5, 7)))
         if name in roles.axes:
-            block = proposal.get(rule.block, 1) if isinstance(rule.block, str) else rule.block
+            block = proposal.get(rule.block, 1) if isinstance(rule.block, str) else rule.block_in(view)
             if block > 1:
                 return block * one_of(rng, (1, 1, 2, 3, small(rng)))
             return small(rng) + max(int(rule.minimum or 1) - 1, 0)

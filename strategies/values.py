@@ -10,8 +10,10 @@ import math
 
 import numpy as np
 
-from ..oracles.dtypes import DTYPES, FLOATS, INTEGER_RANGES, Array
+from ..oracles.dtypes import BLOCK_TYPES, DTYPES, FLOATS, INTEGER_RANGES, Array
 from ..oracles.tensors import TensorSpec
+from . import own_values
+from .rows import ROW_STYLES, row_values
 
 # Simplest first: shrinking moves a failure to the earliest style that shows it.
 STYLES = (
@@ -32,11 +34,13 @@ STYLES = (
 )
 # Only for targets that ask for them.
 SPECIAL_STYLES = ("nan", "inf")
+EVERY_STYLE = STYLES + ROW_STYLES + SPECIAL_STYLES
 
 # A prime, so that an index that wraps at a power of two never finds the same value.
 POOL_SIZE = 65521
 # No value at unit scale is above 2 to this power.
 _POOL_EXPONENT = 3
+_WIDE = ("i32", "i64")
 
 
 @functools.cache
@@ -119,6 +123,41 @@ def _scaled(values: Array, scale: float, spec: TensorSpec) -> Array:
 
 def make_values(spec: TensorSpec, style: str, seed: int, position: int, peak: float) -> Array:
     """The values of the input at `position`. None is denormal, above `peak` or too large for its type."""
+    if spec.dtype in BLOCK_TYPES:
+        values = _blocks(spec, style, seed, position, peak)
+    else:
+        values = _styled(spec, style, seed, position, peak)
+    if spec.range:
+        chance = _unit_values("positive", seed, position + 8, values.size).reshape(spec.shape)
+        values = own_values.confined(spec, values, chance, peak)
+    return own_values.generated(spec, values, _mixed(seed, position)) if spec.generator else values
+
+
+def _blocks(spec: TensorSpec, style: str, seed: int, position: int, peak: float) -> Array:
+    """The scales follow the style. The steps take every value that a quantiser gives, or only the two ends."""
+    blocks = np.empty(spec.shape, DTYPES[spec.dtype])
+    most = 127 if spec.dtype == "q8_0" else 23  # a Q4_0 kernel may hold d * 15 and d * 8
+    scales = TensorSpec(spec.shape, "f16", degree=spec.degree)
+    blocks["d"] = _styled(scales, style, seed, position, max(min(peak, 2.0**15) / most, 2.0**-8))
+    shape = blocks["qs"].shape
+    chance = _unit_values("positive", seed, position + 8, math.prod(shape)).reshape(shape)
+    if style == "saturating":
+        ends = (-127, 127) if spec.dtype == "q8_0" else (0x00, 0x0F, 0xF0, 0xFF)
+        blocks["qs"] = np.take(ends, (chance * len(ends)).astype(int))
+    else:
+        blocks["qs"] = np.floor(chance * np.float64(255)) - 127 if spec.dtype == "q8_0" else chance * 256
+    return blocks
+
+
+def _styled(spec: TensorSpec, style: str, seed: int, position: int, peak: float) -> Array:
+    if style in ROW_STYLES:
+        if spec.degree and spec.dtype in FLOATS and spec.shape and all(spec.shape):
+            draws = (
+                _unit_values("positive", seed, at, math.prod(spec.shape)) for at in (position, position + 8)
+            )
+            return row_values(spec, style, seed, peak, *draws)
+        # A tensor that does not scale is a factor, and with one sign it passes the pattern on.
+        style = "positive"
     values = _unit_values(style, seed, position, math.prod(spec.shape))
     if spec.dtype in INTEGER_RANGES:
         return _quantised(spec, style, values, peak).reshape(spec.shape)
@@ -140,8 +179,8 @@ def _quantised(spec: TensorSpec, style: str, values: Array, peak: float) -> Arra
     low, high = INTEGER_RANGES[spec.dtype]
     limit = math.floor(max(peak, 1) ** spec.degree)
     if style in ("integers", "ties"):
-        spread = 1 if spec.dtype != "i32" else max(spec.spread // 40, 1)
-    elif style in ("huge", "huge-negative", "saturating") and spec.dtype != "i32":
+        spread = 1 if spec.dtype not in _WIDE else max(spec.spread // 40, 1)
+    elif style in ("huge", "huge-negative", "saturating") and spec.dtype not in _WIDE:
         spread = max(high - spec.zero_point, spec.zero_point - low)
     else:
         spread = min(

@@ -20,7 +20,7 @@ from ..oracles.fields import shown
 from ..strategies import UsageError
 from ..strategies.limits import unknown
 from ..strategies.space import Space
-from ..strategies.values import SPECIAL_STYLES, STYLES
+from ..strategies.values import EVERY_STYLE
 from ..targets.loading import TargetRef, resolve
 from .reading import MAX_BEFORE
 from .reading import read as read
@@ -51,7 +51,7 @@ if TYPE_CHECKING:
     Style = str
     Kind = str
 else:
-    Style, Kind = Literal[STYLES + SPECIAL_STYLES], Literal[KINDS]
+    Style, Kind = Literal[EVERY_STYLE], Literal[KINDS]
 
 
 class Launch(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -144,7 +144,7 @@ def convert(data: Mapping[str, Any]) -> File:
             holder = Covers if "covers" in place else Earlier if place else File
             raise unknown("key", key[1], holder.__struct_fields__) from None
         if (value := re.fullmatch("Invalid enum value '(.*)'", problem, re.S)) and "values" in place:
-            raise unknown("value style", value[1], STYLES + SPECIAL_STYLES) from None
+            raise unknown("value style", value[1], EVERY_STYLE) from None
         problem = problem[:300].replace("`int`", "a whole number").replace("`", "")
         raise UsageError(f"'{place.rstrip('`')}': {problem}." if place else f"{problem}.") from None
     # msgspec passes over a dataclass's unknown keys, and a misspelt one would widen what the finding covers.

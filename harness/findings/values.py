@@ -13,8 +13,8 @@ from ..model.finding import Finding
 from ..model.signature import POISONED, of_damage
 from ..model.trial import FATAL_KINDS, Conditions, Outcome, Trial, make_inputs
 from ..oracles import Numerics, TensorSpec
-from ..oracles.bounds import storing
-from ..oracles.dtypes import INTEGER_RANGES, Array
+from ..oracles.dtypes import BLOCK_TYPES, INTEGER_RANGES, Array
+from ..oracles.numerics import storing
 from ..strategies import UsageError
 from ..targets.target import Target
 from ..workers.executor import Executor
@@ -46,8 +46,9 @@ def numbers(array: Array) -> Any:
     """Nested lists of the shortest decimals that give the same elements back."""
     if array.ndim:
         return [numbers(part) for part in array]
-    if array.dtype.kind != "f":
+    if array.dtype.kind in "biu":
         return int(array)
+    array = array if array.dtype.kind == "f" else array.astype(np.float32)
     return float(str(array[()])) if np.isfinite(array) else str(array[()])
 
 
@@ -93,11 +94,16 @@ def simplest(target: Target, trial: Trial, fails: Callable[[Trial], bool]) -> Tr
     def plain(name: str) -> Any:
         array, spec = inputs[name], specs[name]
         assert spec
-        zero, one, minus_one = _units(spec, array)
-        for fill in [zero] * zeros + [one] * ones:
+        # Only its generator knows which values such a tensor may hold.
+        if spec.generator or spec.dtype in BLOCK_TYPES:
+            return None
+        (zero, one, minus_one), (low, high) = _units(spec, array), spec.range or (-math.inf, math.inf)
+        units = [unit for unit in (one, minus_one) if ones and low <= unit <= high]
+        emptied = zeros and low <= zero <= high
+        for fill in [zero] * emptied + [one] * (one in units):
             if fails(given(name, values := _stored(np.full_like(array, fill), fill))):
                 return values
-        if not zeros or array.size > MOST_ELEMENTS:
+        if not emptied or array.size > MOST_ELEMENTS:
             return None
 
         def only(places: Array) -> Array:
@@ -111,7 +117,7 @@ def simplest(target: Target, trial: Trial, fails: Callable[[Trial], bool]) -> Tr
         array = only(kept)
         for place in kept:
             own = array.flat[place]
-            for array.flat[place] in [one, minus_one] * ones + [own]:
+            for array.flat[place] in [*units, own]:
                 if array.flat[place] == own or fails(given(name, array.copy())):
                     break
         return _stored(array, zero)

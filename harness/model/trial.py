@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..oracles import Case, Numerics, TensorSpec
-from ..oracles.dtypes import DTYPES, Array
+from ..oracles.dtypes import BLOCK_TYPES, DTYPES, Array
 from ..oracles.fields import Fields
 from ..strategies import UsageError
 from ..strategies.values import make_values
@@ -176,16 +176,23 @@ class Outcome:
         return sorted({symptom.kind for symptom in self.symptoms}, key=KINDS.index)
 
 
+def _numbers(given: Any, dtype: np.dtype[Any]) -> Array:
+    """bf16 cannot read "nan" or "inf" by itself."""
+    return np.array(given, object).astype(np.float32 if dtype == DTYPES["bf16"] else dtype).astype(dtype)
+
+
 def _array(given: Any, spec: TensorSpec) -> Array:
     """From nested lists, or from one number to `fill` it with and others `at` some indices."""
     dtype = DTYPES[spec.dtype]
+    if spec.dtype in BLOCK_TYPES:
+        raise ValueError("blocks can only come from a style and a seed")
     if not isinstance(given, Mapping):
-        return np.array(given, object).astype(dtype).reshape(spec.shape)
+        return _numbers(given, dtype).reshape(spec.shape)
     if given.keys() - {"at"} != {"fill"}:
         raise ValueError("an object must have 'fill', and may have 'at'")
-    array = np.full(spec.shape, np.array(given["fill"], object).astype(dtype))
+    array = np.full(spec.shape, _numbers(given["fill"], dtype))
     for index, value in given.get("at", ()):
-        array.flat[np.ravel_multi_index(index, spec.shape)] = np.array(value, object).astype(dtype)
+        array.flat[np.ravel_multi_index(index, spec.shape)] = _numbers(value, dtype)
     return array
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from ..model.ranges import format_ranges
 from ..model.trial import Damage, Symptom
 from ..oracles import Expected, TensorSpec
-from ..oracles.dtypes import Array
+from ..oracles.blocks import dequantised
+from ..oracles.dtypes import BLOCK_TYPES, Array, largest_of, name_of
 
 AXIS_NAMES = {"N": "batch", "H": "row", "W": "column", "C": "channel", "O": "kernel", "I": "channel"}
-AXIS_NAMES |= {"E": "tile element", "T": "tile"}
+AXIS_NAMES |= {"E": "tile element", "T": "tile", "A": "head", "Q": "query", "K": "key", "D": "depth"}
 # The most cells along one side of a picture.
 PICTURE_SIDE = 48
 SAMPLED_ELEMENTS = 32
@@ -38,9 +39,9 @@ def compare(got: Array, expected: Expected) -> Comparison:
     worst = float(share.item(share.argmax()))  # a reduction takes several times as long to start
     if not worst <= 1:
         unspecified = np.isfinite(value) & ~np.isfinite(bound)
-        if got.dtype.kind == "f":
+        if largest := largest_of(got.dtype):
             # A result that the output's type may not hold is rightly stored as infinity.
-            beyond = np.abs(value) + bound > np.finfo(got.dtype).max
+            beyond = np.abs(value) + bound > largest
             unspecified |= beyond & np.isfinite(value) & (got == np.copysign(np.inf, value))
         wrong = ~((share <= 1) | (got == value) | (np.isnan(got) & np.isnan(value)) | unspecified)
         if wrong.any():
@@ -72,6 +73,9 @@ def _number(value: Any) -> str:
 
 def _elements(array: Array) -> str:
     """Axes of length 1 get no brackets. Empty if there is too much to read."""
+    if name_of(array.dtype) in BLOCK_TYPES:
+        array = dequantised(array)[0]
+    array = array.astype(np.float32) if name_of(array.dtype) == "bf16" else array
     values, counts = np.unique(array.flat[: 2 * MOST_ODD + 1], return_counts=True)
     common = values[counts.argmax()]
     odd = array != common if common == common else array == array  # NaN equals nothing
@@ -171,7 +175,7 @@ def describe(name: str, spec: TensorSpec, got: Array, expected: Expected, wrong:
     bound = float(np.broadcast_to(expected.bound, wrong.shape)[at])
     lines = [
         f"{name}: {count} are wrong.",
-        f"Worst: {name}{[int(i) for i in at]} got {got[at]:.9g}, expected {expected.value[at]:.9g}"
+        f"Worst: {name}{[int(i) for i in at]} got {float(got[at]):.9g}, expected {expected.value[at]:.9g}"
         + (
             f", off by {error[at]:.3g} where the bound is {bound:.3g}."
             if bound
@@ -179,13 +183,14 @@ def describe(name: str, spec: TensorSpec, got: Array, expected: Expected, wrong:
         ),
         where,
     ]
-    if got.dtype.kind == "f" and np.isfinite(expected.value[at]):
-        if not abs(float(got[at])) < float(np.finfo(got.dtype).max) * 0.9:
+    if (largest := largest_of(got.dtype)) and np.isfinite(expected.value[at]):
+        if not abs(float(got[at])) < largest * 0.9:
             lines.append(
                 "The harness fills outputs, scratch and the gaps around inputs with NaN or huge numbers."
             )
         elif error[wrong].max() < 2e-3 * np.abs(expected.value).max():
             lines.append(
-                "The errors are small. If f16 sums or Winograd are intended, declare them in numerics=."
+                "The errors are small. If f16 sums or Winograd are intended, declare them in numerics=, and likewise "
+                "fast math, native_ functions or a one-pass variance."
             )
     return Symptom(kind, "\n".join(lines), pictures(wrong, spec))

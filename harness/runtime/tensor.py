@@ -5,28 +5,35 @@ from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ..errors import Unsupported, Untestable
 from ..model.trial import Symptom, Trial
-from ..oracles.dtypes import Array
+from ..oracles.dtypes import Array, name_of
 from ..strategies import UsageError
 from ..targets.storage import Storage
 from .arrangement import arrange, axis_number
 from .memory import Memory
+from .views import ImageView
 
-Role = Literal["input", "output", "scratch"]
+Role = Literal["input", "output", "both", "scratch"]
 
-# Bit patterns by float size and edge. NaN spoils any sum, even times zero, and a huge number wins a
+# Bit patterns by float type and edge. NaN spoils any sum, even times zero, and a huge number wins a
 # maximum, which ignores NaN. The NaN is signalling, so arithmetic on it leaves other bits than no write.
-_FLOAT_POISON = {(4, "end"): 0x7FA5DEAD, (4, "start"): 0x7F7DBEEF, (2, "end"): 0x7DAD, (2, "start"): 0x7BEF}
+_FLOAT_POISON = {
+    "f32": {"end": 0x7FA5DEAD, "start": 0x7F7DBEEF},
+    "f16": {"end": 0x7DAD, "start": 0x7BEF},
+    "bf16": {"end": 0x7FA5, "start": 0x7F7D},
+}
 # Around outputs. It is finite and modest, so that adding to it changes it.
-_FLOAT_CANARY = {4: 0x3C49D3A7, 2: 0x224F}
+_FLOAT_CANARY = {"f32": 0x3C49D3A7, "f16": 0x224F, "bf16": 0x3C49}
 _OTHER_POISON = {"end": 0xA5, "start": 0x5A}
+_INTEGER_SIZES = (1, 2, 4, 8)
 
 
 def _poison(dtype: np.dtype[Any], trial: Trial) -> int:
-    if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
-        return _FLOAT_POISON[dtype.itemsize, trial.edge] | trial.negative << 8 * dtype.itemsize - 1
+    if patterns := _FLOAT_POISON.get(name_of(dtype)):
+        return patterns[trial.edge] | trial.negative << 8 * dtype.itemsize - 1
     return int.from_bytes(bytes([_OTHER_POISON[trial.edge]]) * dtype.itemsize)
 
 
@@ -34,9 +41,12 @@ def _surroundings(dtype: np.dtype[Any], trial: Trial, *, output: bool) -> int:
     if not output:
         # Other bits than an output's, so that copying them does not look like writing nothing.
         return _poison(dtype, trial) - 2
-    if dtype.kind == "f" and dtype.itemsize in _FLOAT_CANARY:
-        return _FLOAT_CANARY[dtype.itemsize]
-    return int.from_bytes(b"\xc3" * dtype.itemsize)
+    return _FLOAT_CANARY.get(name_of(dtype)) or int.from_bytes(b"\xc3" * dtype.itemsize)
+
+
+def _element(pattern: int, size: int) -> Any:
+    """A block of weights is wider than any integer."""
+    return pattern if size in _INTEGER_SIZES else np.void(pattern.to_bytes(size, "little"))
 
 
 class Tensor:
@@ -71,7 +81,7 @@ class Tensor:
             self._block = memory.image(rows, place.length // rows // 4, dtype)
         else:
             self._block = memory.block(slot, self.nbytes, trial)
-        self._bits = self._block.host.view(f"u{dtype.itemsize}")
+        self._bits = self._as_bits(self._block.host)
         self._start = self._block.start // dtype.itemsize
         self._shared = False
         # For when a launcher keeps it for later cases: an input's values, and the tensor that stands in for it.
@@ -92,6 +102,12 @@ class Tensor:
     def handle(self) -> int:
         """The raw cl_mem."""
         return int(self.buffer.int_ptr)
+
+    def image(
+        self, channels: int = 4, dtype: DTypeLike | None = None, *, width: int | None = None
+    ) -> ImageView:
+        """An image1d_buffer_t over the whole buffer, or an image2d_t of `width` pixels. `dtype` reinterprets the bytes."""
+        return ImageView(self, channels, dtype, width)
 
     def read(self) -> Array:
         """A copy of the elements as they are on the device now."""
@@ -124,6 +140,13 @@ class Tensor:
             numbers += [stride] if steps is None else [stride, stride * steps[place]]
         return [self, *numbers, self.offset * size]
 
+    def _as_bits(self, host: Array) -> Array:
+        """All the whole elements that there is room for, in step with the tensor's own."""
+        if (size := self.dtype.itemsize) in _INTEGER_SIZES:
+            return host.view(f"u{size}")
+        host = host[self._block.start % size :]
+        return host[: len(host) // size * size].view(f"V{size}")
+
     def _elements(self, whole: Array, *, bordered: bool = False) -> Array:
         return self._arrangement.view(
             whole[self._start : self._start + self._arrangement.length], bordered=bordered
@@ -131,10 +154,10 @@ class Tensor:
 
     def _load(self, values: Array | None) -> None:
         """Write an input's values, or poison an output, and remember every byte."""
-        fill, numbers = self._storage.fill, self._bits.view(self.dtype)
-        self._bits.fill(_surroundings(self.dtype, self._trial, output=values is None))
+        fill, numbers, size = self._storage.fill, self._bits.view(self.dtype), self.dtype.itemsize
+        self._bits.fill(_element(_surroundings(self.dtype, self._trial, output=values is None), size))
         if values is None:
-            self._elements(self._bits, bordered=True).fill(_poison(self.dtype, self._trial))
+            self._elements(self._bits, bordered=True).fill(_element(_poison(self.dtype, self._trial), size))
             if self._storage.initial is not None:
                 self._elements(numbers).fill(self._storage.initial)
         else:
@@ -147,7 +170,9 @@ class Tensor:
         self._block.upload()
 
     def _poisoned(self) -> Array:
-        return np.asarray(self._elements(self._bits) == _poison(self.dtype, self._trial))
+        return np.asarray(
+            self._elements(self._bits) == _element(_poison(self.dtype, self._trial), self.dtype.itemsize)
+        )
 
     def _place(self, position: int) -> str:
         """Words for a position, in elements from the start of the host view."""
@@ -165,7 +190,8 @@ class Tensor:
 
     def _violations(self) -> Iterator[Symptom]:
         for hit in self._block.hits():
-            yield self._stray(hit.position // self.dtype.itemsize, wrote=hit.wrote, at_guard=True)
+            position = self._start + (hit.position - self._block.start) // self.dtype.itemsize
+            yield self._stray(position, wrote=hit.wrote, at_guard=True)
         now, first = self._block.host, self._block.start
         if self._role != "input" and self._arrangement.dense:
             end = first + self.nbytes
@@ -173,7 +199,7 @@ class Tensor:
                 return
         elif now.tobytes() == self._before:
             return
-        changed = self._bits != np.frombuffer(self._before, self._bits.dtype)
+        changed = self._bits != self._as_bits(np.frombuffer(self._before, np.uint8))
         if self._role == "input" and (inside := np.argwhere(self._elements(changed))).size:
             where = f"first at {self.name}{inside[0].tolist()}"
             text = f"The kernel changed {len(inside)} of the input's elements, {where}."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ..model.trial import Outcome
 from ..oracles import Case
-from ..runtime.runner import ORACLE_TIMEOUT
+from ..runtime.run import ORACLE_TIMEOUT
 from ..strategies.lengths import one_of
 from .batch import AUDITED_WORK
 from .fuzzer import Fuzzer

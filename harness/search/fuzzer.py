@@ -5,7 +5,8 @@ from typing import Any
 
 from ..oracles import Case
 from ..oracles.fields import Fields
-from ..runtime.runner import ORACLE_TIMEOUT, Runner
+from ..runtime.run import ORACLE_TIMEOUT
+from ..runtime.runner import Runner
 from ..strategies.lengths import QuickRandom, chance, one_of
 from ..targets.target import Target
 from .batch import Batch, BatchResult

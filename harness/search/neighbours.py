@@ -7,7 +7,7 @@ from typing import Any
 from ..model.trial import Trial
 from ..oracles.case import work_of
 from ..oracles.fields import Fields
-from ..runtime.runner import ORACLE_TIMEOUT
+from ..runtime.run import ORACLE_TIMEOUT
 from ..strategies.space import Space
 from .corpus import UNIT_WORK
 from .feedback import Feedback

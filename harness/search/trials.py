@@ -12,6 +12,7 @@ from ..oracles.fields import Fields
 from ..runtime.runner import Runner
 from ..strategies import UsageError
 from ..strategies.lengths import chance, one_of
+from ..strategies.rows import ROW_STYLES
 from ..targets.target import Target
 from . import arms
 from .batch import FAILS_AS_KNOWN, SMALL_WORK, STOPPED_BY_KNOWN, Batch, BatchResult
@@ -39,7 +40,9 @@ HASTY_SECONDS, SLOWEST_WORK_A_SECOND = 1.0, 1 << 23
 # Probes may hide a fault, and they make builds dearer. So the search begins without, until it has so many cases or builds.
 FIRST_CASES, FIRST_BUILDS = 150, 6
 # Integers are judged exactly at any depth, so they come most often.
-STYLE_WEIGHTS = {"integers": 6, "uniform": 4, "positive": 2, "negative": 2, "tiny": 2}
+STYLE_WEIGHTS = {"integers": 6, "uniform": 4, "positive": 2, "negative": 2, "tiny": 2} | dict.fromkeys(
+    ROW_STYLES, 2
+)
 
 
 class Found(Exception):

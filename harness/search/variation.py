@@ -6,7 +6,7 @@ from random import Random
 
 from ..oracles.case import work_of
 from ..oracles.fields import Fields
-from ..runtime.runner import ORACLE_TIMEOUT
+from ..runtime.run import ORACLE_TIMEOUT
 from ..strategies.aiming import LEAN_WORK
 from ..strategies.lengths import chance, one_of
 from ..targets.target import Target

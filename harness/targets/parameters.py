@@ -142,9 +142,9 @@ def extras(target: Target, parametrised: Collection[str] = ()) -> list[str]:
     wanted = required | set(parametrised)
     keywords = [each.name for each in parameters if each.kind is Parameter.KEYWORD_ONLY]
     # The first case of a user's operator takes time to make, which a launcher with nothing to spare can go without.
-    inputs = len(_positional(_parameters(target.operator.reference))[2:])
-    if not parametrised and len(required.intersection(positional)) <= 2 + inputs + (
-        target.tensors != "numpy"
+    inputs = _positional(_parameters(target.operator.reference))[2:]
+    if not parametrised and len(required.intersection(positional)) <= 2 + len(inputs) + (
+        target.tensors != "numpy" and "dst" not in inputs
     ):
         return [name for name in keywords if name in wanted]
     tensors, always = _tensors(target)

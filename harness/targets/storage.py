@@ -1,5 +1,6 @@
 """How a target wants a tensor held in memory."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -22,6 +23,7 @@ class Storage:
     image: an image2d with four channels a pixel, in place of a buffer.
     initial: what an output holds before the launch. By default, poison.
     retag: between the runs of a configured target, the tensor's `layout` tag changes.
+    in_place: for an output, the name of the input that it overwrites. The launcher gets one tensor for both.
     """
 
     pitch: bool | str | tuple[int, ...] = False
@@ -34,10 +36,17 @@ class Storage:
     image: bool = False
     initial: float | None = None
     retag: bool = False
+    in_place: str | None = None
 
     def __post_init__(self) -> None:
         if self.image and (self.pitch or self.offset or self.border):
             raise UsageError("An image has no pitch, offset or border.")
+        if self.in_place is not None and not isinstance(self.in_place, str):
+            raise UsageError(f"in_place must be the name of an input, such as 'src', not {self.in_place!r}.")
+        if self.in_place and dataclasses.replace(self, in_place=None) != Storage():
+            raise UsageError(
+                f"An output in place is stored as its input is. Give {self.in_place!r} the other options."
+            )
         if self.align < 1:
             raise UsageError(f"align must be at least 1, not {self.align}.")
         if isinstance(self.fill, str) and self.fill != "edge":

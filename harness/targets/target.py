@@ -23,7 +23,7 @@ from ..strategies.operators import sampler_of, space_of
 from ..strategies.sampling import Sampler
 from ..strategies.space import Space
 from ..strategies.steering import SteeredSampler
-from ..strategies.values import SPECIAL_STYLES, STYLES
+from ..strategies.values import EVERY_STYLE, STYLES
 from . import registry
 from .examples import Example, checked, listed
 from .storage import DENSE, Storage
@@ -100,16 +100,14 @@ class Target:
         return {name: stored.get(name, DENSE) for name in names}
 
 
-def _styles(values: str | Sequence[str] | None) -> tuple[str, ...]:
+def _styles(operator: Operator, values: str | Sequence[str] | None) -> tuple[str, ...]:
     """Names with a sign add to or take from the default styles. Bare names replace them."""
     names = [values] if isinstance(values, str) else list(values or ())
     for name in names:
-        if name.lstrip("+-") not in STYLES + SPECIAL_STYLES:
-            raise unknown("value style", name, STYLES + SPECIAL_STYLES)
-    base = [name for name in names if name[0] not in "+-"] or STYLES
-    styles = tuple(
-        s for s in STYLES + SPECIAL_STYLES if (s in base or f"+{s}" in names) and f"-{s}" not in names
-    )
+        if name.lstrip("+-") not in EVERY_STYLE:
+            raise unknown("value style", name, EVERY_STYLE)
+    base = [name for name in names if name[0] not in "+-"] or (*STYLES, *operator.styles)
+    styles = tuple(s for s in EVERY_STYLE if (s in base or f"+{s}" in names) and f"-{s}" not in names)
     if not styles:
         raise UsageError(f"values={values!r} is empty: it allows no style.")
     return styles
@@ -151,7 +149,7 @@ def target(
         limits["examples"], examples = examples, None
     given = () if examples is _ABSENT or examples is None else listed(examples)
     tuned = parse_knobs(operator.case_type, {} if knobs is _ABSENT or knobs is None else knobs)
-    space, styles = space_of(operator, limits, where, tuned), _styles(values)
+    space, styles = space_of(operator, limits, where, tuned), _styles(operator, values)
     own = dataclasses.replace(operator, case_type=space.case_type) if tuned else operator
     variables = {key: str(value) for key, value in (env or {}).items()}
     caller, tick = sys._getframe(1), next(registry.clock)

@@ -21,13 +21,13 @@ def test_a_library_that_compiles_every_shape_still_gets_large_cases(tmp_path, de
         tmp_path,
         f"""
         import os, time, types
-        from kerneldiff.runtime import runner
+        from kerneldiff.runtime import run as running
 
         shapes = set()
 
         @kd.target({COPYING}, tensors="numpy", env={{"BREAKS_AT": 40}})
         def subject(device, case, src):
-            runner.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() + 2 * len(shapes))
+            running.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() + 2 * len(shapes))
             shapes.add(src.shape)
             return src + (case.channels >= int(os.environ["BREAKS_AT"]))
         """,

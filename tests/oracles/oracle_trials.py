@@ -7,7 +7,7 @@ import numpy as np
 
 from kerneldiff.model.trial import Trial, make_inputs
 from kerneldiff.oracles import Numerics
-from kerneldiff.oracles.bounds import storing
+from kerneldiff.oracles.numerics import storing
 from kerneldiff.runtime.judge import compare
 from kerneldiff.strategies.bundled import BUILT_IN
 from kerneldiff.strategies.operators import sampler_of, space_of

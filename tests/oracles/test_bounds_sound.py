@@ -20,7 +20,7 @@ from oracle_trials import (
 from simulated_kernels import ORDERS, Rounding
 
 from kerneldiff.oracles import Conv2dCase, Numerics, Pool2dCase, conv2d, pool2d, sum_of_products
-from kerneldiff.oracles.bounds import storing
+from kerneldiff.oracles.numerics import storing
 from kerneldiff.strategies.values import SPECIAL_STYLES, STYLES
 
 # The tensors' type, what the target declares, and how its device rounds.

@@ -34,7 +34,7 @@ def imports(folder):
 
 @pytest.mark.parametrize(
     ("folder", "allowed"),
-    [("oracles", ("numpy",)), ("strategies", ("numpy", "hypothesis", "kerneldiff.oracles"))],
+    [("oracles", ("numpy", "ml_dtypes")), ("strategies", ("numpy", "hypothesis", "kerneldiff.oracles"))],
 )
 def test_a_lower_layer_imports_only_what_lies_below_it(folder, allowed):
     modules = {".".join(pair) for pair in imports(folder)}

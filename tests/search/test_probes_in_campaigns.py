@@ -8,12 +8,12 @@ SMALL = "batch=1, height=1, width=range(1, 9), channels=range(1, 9), values='int
 LOGGING = """\
 import time, types
 import kerneldiff as kd
-from kerneldiff.runtime import runner
+from kerneldiff.runtime import run as running
 
 @kd.target("pool2d", kernel_h=1, kernel_w=1, stride_h=1, stride_w=1, tensors="numpy",
            batch=range(1, 4), height=range(1, 9), width=range(1, 99), channels=range(1, 40))
 def copy(device, case, src):
-    runner.time = types.SimpleNamespace(monotonic=lambda: 0.0)
+    running.time = types.SimpleNamespace(monotonic=lambda: 0.0)
     narrow = False
     if case.channels == 24 and case.width % 16 == 5 or case.height * case.batch == 14 and case.width > 90:
         narrow = case.height == 7
