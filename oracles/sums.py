@@ -143,7 +143,16 @@ def multiplied(a: Sum, b: Sum, numerics: Numerics) -> Sum:
     """A factor may be applied to each term of a sum. Two sums are never multiplied out."""
     if a.terms > 1 and b.terms > 1:
         a, b = closed(a, numerics), closed(b, numerics)
-    return _products(np.multiply, a, b, a.terms * b.terms, numerics)
+    whole, factor = (a, b) if a.terms > 1 else (b, a)
+    if whole.terms == 1 or _none(factor.carried):
+        return _products(np.multiply, a, b, whole.terms, numerics)
+    # Every term meets the same wrong factor, so that error cancels as the terms do.
+    product = _products(
+        np.multiply, whole._replace(magnitude=np.abs(whole.value)), factor, whole.terms, numerics
+    )
+    return _checked(
+        product._replace(magnitude=whole.magnitude * (factor.magnitude + factor.carried)), numerics
+    )
 
 
 def contracted(function: Bilinear, a: Sum, b: Sum, terms: int, numerics: Numerics) -> Sum:
