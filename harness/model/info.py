@@ -19,6 +19,8 @@ class DeviceInfo:
     problem: str = ""
     half: bool = False
     guard_pages: bool = False
+    # Ascending. Empty on a device without sub-groups.
+    sub_group_sizes: tuple[int, ...] = ()
 
     @property
     def label(self) -> str:

@@ -9,8 +9,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from ..errors import Untestable
 from ..lifting.numbers import POINTER
 from .tensor import Tensor
+from .views import ImageView
 
 Converter = Callable[[Any], Any]
 # Programs.ask, for the kernel's own program.
@@ -24,6 +26,9 @@ _CODES = {
 _FLOATING = "efd"
 _BUILT_IN = re.compile(rf"({'|'.join(_CODES)})\d+|struct .*|union .*|sampler_t|queue_t")
 _NULL = struct.pack("P", 0)
+_IMAGE = re.compile(r"image\w+_t")
+_FLAT_IMAGE = "image1d_buffer_t"
+LONE_IMAGE = "this PoCL crashes on a kernel whose only memory is an image over a buffer"
 _QUESTION = "kerneldiff_type_of"
 # A driver names a typedef and not what it stands for, but it does report this attribute, which needs no launch.
 # Adding a long keeps a narrow float narrow, and adding a float keeps a double wide. A vector or a struct fails.
@@ -50,7 +55,7 @@ def _declared(kernel: cl.Kernel) -> list[Parameter] | None:
             for what in (info.NAME, info.TYPE_NAME, info.ADDRESS_QUALIFIER, info.ACCESS_QUALIFIER)
         )
         opaque = space == spaces.GLOBAL and "*" not in spelt and access != cl.kernel_arg_access_qualifier.NONE
-        if opaque or re.fullmatch(r"image\w+_t", spelt):
+        if opaque or _IMAGE.fullmatch(spelt):
             return Parameter(name, spelt, "image")
         if space == spaces.LOCAL:
             return Parameter(name, f"local {spelt}", "local")
@@ -106,15 +111,37 @@ def _memory(*, image: bool | None) -> Converter:
     return convert
 
 
+def _flat_image(tensor: Tensor) -> Any:
+    if tensor._storage.image:
+        raise ValueError("it is stored as an image2d_t")
+    return tensor.image()._over(tensor)
+
+
+def _view(spelt: str, current: Callable[[Tensor], Tensor]) -> Converter:
+    def convert(view: ImageView) -> Any:
+        given = _FLAT_IMAGE if len(view.shape) == 1 else "image2d_t"
+        # A typedef hides which sort the kernel takes.
+        if spelt != given and _IMAGE.fullmatch(spelt):
+            raise ValueError(f"it is an {given}. Only with width= does image() give an image2d_t")
+        return view._over(current(view.tensor))
+
+    return convert
+
+
 def _same(argument: Any) -> Any:
     return argument
 
 
 class Parameters:
-    """One kernel's. All that depends only on the types of the arguments is worked out once."""
+    """One kernel's. All that depends only on the types of the arguments is worked out once.
 
-    def __init__(self, kernel: cl.Kernel, name: str):
-        self._kernel, self._name = kernel, name
+    `current` gives the tensor that stands in for one from an earlier case.
+    """
+
+    def __init__(
+        self, kernel: cl.Kernel, name: str, current: Callable[[Tensor], Tensor], *, lone_images: bool
+    ):
+        self._kernel, self._name, self._current, self._lone_images = kernel, name, current, lone_images
         self._declared: list[Parameter] = []
         self._codes = dict(_CODES)
         self._converters: dict[tuple[type, ...], list[Converter]] = {}
@@ -129,8 +156,20 @@ class Parameters:
                     f"{self._name} takes {len(self._declared)} arguments{f' ({names})' * bool(names)}, "
                     f"but got {len(arguments)}."
                 )
-            self._converters[types] = [self._converter(*each, ask) for each in enumerate(arguments)]
+            converters = [self._converter(*each, ask) for each in enumerate(arguments)]
+            if not self._lone_images and self._has_lone_image(arguments):
+                raise Untestable(LONE_IMAGE)
+            self._converters[types] = converters
         return self._converters[types]
+
+    def _has_lone_image(self, arguments: tuple[Any, ...]) -> bool:
+        over_buffers = [
+            isinstance(argument, ImageView) or spelt == _FLAT_IMAGE
+            for argument, (_, spelt, kind) in zip(arguments, self._declared, strict=True)
+            if isinstance(argument, Tensor | ImageView | cl.MemoryObjectHolder)
+            or (kind in ("buffer", "image") and argument is not None)
+        ]
+        return over_buffers == [True]
 
     @property
     def added(self) -> int | None:
@@ -166,10 +205,14 @@ class Parameters:
         _, spelt, kind = self._declared[index]
         wanted = {
             "buffer": "a tensor or None",
-            "image": "a tensor that is stored as an image",
+            "image": "tensor.image(), or a tensor that is stored as an image",
             "local": "device.local(nbytes)",
         }.get(kind, "a number, or a NumPy value of that type")
+        if kind in ("image", "unknown") and isinstance(argument, ImageView):
+            return _view(spelt, self._current)
         if kind in ("buffer", "image", "unknown"):
+            if isinstance(argument, Tensor) and spelt == _FLAT_IMAGE:
+                return _flat_image
             if isinstance(argument, Tensor):
                 return _memory(image=None if kind == "unknown" else kind == "image")
             if argument is None and kind != "image":

@@ -13,6 +13,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import ArrayLike, DTypeLike
 
+from ..errors import Untestable
 from ..lifting.plan import Plan
 from ..model.coverage import Trace
 from ..model.info import DeviceInfo
@@ -31,6 +32,7 @@ from .options import specialises
 from .programs import BuildError, Deferred, Program, Programs, Request
 from .readings import Readings
 from .sources import Defines, define_lines
+from .sub_groups import RequiredSizes
 from .tensor import Role, Tensor
 from .toolchain import Toolchain
 from .values import Values
@@ -57,6 +59,7 @@ class Driver:
         self.programs = Programs(Toolchain(queue.context, info, store=store, compiler=compiler))
         self.readings, self.values = Readings(self.programs), Values(queue, info)
         self.altered = Altered(self.programs, self.readings, self.values)
+        self.required_sizes = RequiredSizes(self.programs.toolchain)
         self.memory = Memory(queue, guarded=info.guard_pages, exact=simulated)
         self.recompiles = info.is_pocl and specialises()
         self.launched: set[int] = set()
@@ -67,11 +70,14 @@ class Driver:
 class Device:
     """A target's access to the device. `name`, `platform` and `half` say which it is and if it has f16 arithmetic.
 
+    `sub_group_sizes` are those that a kernel can have, ascending. It is empty if the device has no sub-groups.
+
     One serves all of a worker's cases, since a launcher may keep it, or what it gave, for the next case.
     """
 
     def __init__(self, driver: Driver):
         self.name, self.platform, self.half = driver.info.name, driver.info.platform, driver.info.half
+        self.sub_group_sizes = driver.info.sub_group_sizes
         self._driver = driver
         # The tensor that was last placed in each slot of memory.
         self._occupants: dict[int, Tensor] = {}
@@ -132,13 +138,20 @@ class Device:
 
     def _kernel(self, request: Request, name: str) -> cl.Kernel:
         try:
-            return self._driver.programs.kernel(request, self._program(request, name), name)
+            program = self._program(request, name)
+            kernel = self._driver.programs.kernel(request, program, name)
         except Deferred:
             self._deferred_at = self._deferred_at or len(self._variants)
             raise
         except BuildError as error:
             self._build_errors.append(error)
             raise
+        if (lack := self._driver.required_sizes.known(program, name)) is None:
+            with self._building(f"building {request.path}"):
+                lack = self._driver.required_sizes.ask(program, name)
+        if lack:
+            raise Untestable(lack)
+        return kernel
 
     def _program(self, request: Request, name: str) -> Program:
         altered, allowed, info = self._driver.altered, self._conditions.builds, self._driver.info

@@ -17,6 +17,11 @@ from .diagnostics import Diagnostic
 HALF, DOUBLE, SUB_GROUPS, IMAGES = "cl_khr_fp16", "cl_khr_fp64", "cl_khr_subgroups", "__IMAGE_SUPPORT__"
 GENERIC, INTEGER_DOT = "__opencl_c_generic_address_space", "cl_khr_integer_dot_product"
 NON_UNIFORM = "non-uniform work-groups"
+# The attributes by which a kernel requires a size of sub-group, with the extensions that define them.
+SIZE_ATTRIBUTES = {
+    "intel_reqd_sub_group_size": "cl_intel_required_subgroup_size",
+    "qcom_reqd_sub_group_size": "cl_qcom_reqd_sub_group_size",
+}
 WIDTHS = (2, 3, 4, 8, 16)
 
 _REASONS = {
@@ -102,6 +107,10 @@ _NEEDS_GENERIC = re.compile(
 _REQUIRES = re.compile(r"\brequires ([^']*)$")
 # PoCL 7 says this before it reads the source.
 _REFUSED_LANGUAGE = re.compile(r"Build option -cl-std specified OpenCL C version ([23]\.0), ?but device")
+# Intel's CPU runtime makes a sub-group of a vector's lanes.
+_REFUSED_SIZE = re.compile(
+    r'kernel "\w+": (?:Required subgroup size can.t be|(?:Unimplemented .* with v|V)ectorization width) (\d+)'
+)
 _IGNORED = re.compile(r"(unsupported|unknown) OpenCL extension '(\w+)'|OpenCL extension '(\w+)' unknown")
 
 
@@ -119,6 +128,7 @@ def is_catalogued(feature: str) -> bool:
 @dataclass(frozen=True)
 class Features:
     present: frozenset[str]
+    sub_group_sizes: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, device: cl.Device, info: DeviceInfo) -> "Features":
@@ -131,7 +141,7 @@ class Features:
             names |= {"__opencl_c_work_group_collective_functions", GENERIC, NON_UNIFORM}
         names = {_SYNONYMS.get(name, name) for name in names} - {HALF}
         implied = {HALF: info.half, IMAGES: device.image_support, SUB_GROUPS: "cl_intel_subgroups" in names}
-        return cls(frozenset(names | {name for name, has in implied.items() if has}))
+        return cls(frozenset(names | {name for name, has in implied.items() if has}), info.sub_group_sizes)
 
     def lacks(self, name: str) -> bool:
         """False for a name that is no feature, such as a misspelt one."""
@@ -142,6 +152,8 @@ class Features:
         """The absent features that an error is about. `ignored` are those whose pragma the compiler refused."""
         if language := _REFUSED_LANGUAGE.match(error.message):
             return [f"OpenCL C {language[1]}"]
+        if (size := _REFUSED_SIZE.match(error.message)) and int(size[1]) not in self.sub_group_sizes:
+            return [f"sub-group size {size[1]}"]
         named = [HALF] * bool(_FORBIDS_HALF.match(error.message)) + ignored_in([error], unknown=False)
         if required := _REQUIRES.search(error.message):
             named += re.findall(r"\w+", required[1])

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import pyopencl as cl
 
 from ..errors import LaunchError, Untestable
+from ..strategies import UsageError
 from .arguments import Parameters
 from .cells import recording
 from .features import NON_UNIFORM, reason
 from .local_memory import ASSUMED_BYTES
 from .programs import Request
 from .tensor import Tensor
+from .views import is_old_pocl
 
 if TYPE_CHECKING:
     from .device import Device
@@ -45,9 +47,10 @@ class Kernel:
         program = self._device._programs[self._request]
         self._layout, self._plan = program.layout, self._device._plans[self._request]
         known = self._device._driver.parameters.setdefault(program, {})
-        self._parameters = known.get(self.name) or known.setdefault(
-            self.name, Parameters(self._kernel, self.name)
-        )
+        if self.name not in known:
+            lone = not is_old_pocl(self._device._driver.device)
+            known[self.name] = Parameters(self._kernel, self.name, self._device._current, lone_images=lone)
+        self._parameters = known[self.name]
 
     def _ask(self, after: str, topic: str, read: Callable[[cl.Program | None], Any]) -> Any:
         with self._device._building(f"building {self._request.path}"):
@@ -63,8 +66,9 @@ class Kernel:
             try:
                 value = convert(device._current(argument) if type(argument) is Tensor else argument)
                 (set_bytes if type(value) is bytes else set_arg)(index, value)
-            except (OverflowError, ValueError) as error:
-                raise type(error)(self._parameters.refusal(index, argument, str(error))) from None
+            except (OverflowError, ValueError, UsageError) as error:
+                why = str(error).removesuffix(".")
+                raise type(error)(self._parameters.refusal(index, argument, why)) from None
             except cl.Error as error:
                 if error.code not in _BAD_ARGUMENT:
                     raise LaunchError(

@@ -14,11 +14,14 @@ from .guards import Arena, Hit
 # The least margin, in bytes, on a side that has no guard page. A multiple of any device's base alignment.
 MARGIN = 1024
 _READ_WRITE = cl.mem_flags.READ_WRITE
-_CHANNEL_TYPES = {
+CHANNEL_TYPES = {
     "f4": "FLOAT",
     "f2": "HALF_FLOAT",
     "u1": "UNSIGNED_INT8",
+    "u2": "UNSIGNED_INT16",
+    "u4": "UNSIGNED_INT32",
     "i1": "SIGNED_INT8",
+    "i2": "SIGNED_INT16",
     "i4": "SIGNED_INT32",
 }
 
@@ -28,6 +31,9 @@ class Block:
 
     def __init__(self, host: Array, start: int, memory: Any):
         self.host, self.start, self.memory = host, start, memory
+        self.is_sub_buffer = False
+        # Those that were made over `memory`, by format and shape. A launch does not keep its arguments alive.
+        self.images: dict[object, cl.Image] = {}
 
     def upload(self) -> None:
         pass
@@ -57,6 +63,7 @@ class CopiedBlock(Block):
     def __init__(self, queue: cl.CommandQueue, size: int, start: int, memory: Any, whole: Any, **region: Any):
         super().__init__(np.empty(size, np.uint8), start, memory)
         self._queue, self._whole, self._region = queue, whole, region
+        self.is_sub_buffer = memory is not whole
 
     # The copies block. With one core, NVIDIA's driver takes milliseconds over each that does not.
     def upload(self) -> None:
@@ -107,7 +114,7 @@ class Memory:
         return rows <= device.image2d_max_height and pixels <= device.image2d_max_width
 
     def image(self, rows: int, pixels: int, dtype: np.dtype[Any]) -> Block:
-        kind = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, _CHANNEL_TYPES[dtype.str[1:]]))
+        kind = cl.ImageFormat(cl.channel_order.RGBA, getattr(cl.channel_type, CHANNEL_TYPES[dtype.str[1:]]))
         image = cl.create_image(self._context, _READ_WRITE, kind, shape=(pixels, rows))
         size = rows * pixels * 4 * dtype.itemsize
         return CopiedBlock(self._queue, size, 0, image, image, origin=(0, 0), region=(pixels, rows))

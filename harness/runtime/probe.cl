@@ -14,6 +14,26 @@ kernel void probe_half(global half *x)
 }
 #endif
 
+#ifdef PROBE_SUB_GROUPS
+#ifdef cl_khr_subgroups
+#pragma OPENCL EXTENSION cl_khr_subgroups : enable
+#endif
+#ifdef cl_qcom_reqd_sub_group_size
+#pragma OPENCL EXTENSION cl_qcom_reqd_sub_group_size : enable
+#endif
+#if defined(HALF_WAVE)
+__attribute__((qcom_reqd_sub_group_size("half")))
+#elif defined(FULL_WAVE)
+__attribute__((qcom_reqd_sub_group_size("full")))
+#endif
+kernel void probe_sub_groups(global int *size)
+{
+    const int count = sub_group_reduce_add(1);
+    if (get_global_id(0) == 0)
+        *size = count;
+}
+#endif
+
 #ifdef ADDRESS
 kernel void address(global uchar *buffer, global ulong *result)
 {

@@ -1,9 +1,11 @@
 """Lists devices, and proves what each can do by running kernels on it."""
 
+import ctypes
 import dataclasses
 import functools
 import re
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,9 +15,17 @@ import pyopencl as cl
 from ..errors import Unsupported
 from ..model.info import DeviceInfo
 from ..strategies import UsageError
+from .features import SIZE_ATTRIBUTES, SUB_GROUPS
 from .guards import Arena
 from .programs import BuildError, Programs, Request
+from .queries import numbers_of
 from .toolchain import Toolchain
+
+_SUB_GROUP_SIZES = 0x4108  # CL_DEVICE_SUB_GROUP_SIZES_INTEL
+# PoCL 7.1 has the attribute and no list, since it takes any size that divides the local size.
+_POCL_SIZES = (4, 8, 16, 32, 64, 128)
+# A work-group that holds a whole sub-group of any device.
+_LARGE_GROUP = 256
 
 
 def list_devices(library: str) -> list[tuple[DeviceInfo, cl.Device]]:
@@ -57,8 +67,8 @@ def open_queue(info: DeviceInfo) -> cl.CommandQueue:
     raise UsageError(f"The device {info.label} is no longer listed.")
 
 
-def kernel_of(programs: Programs, name: str) -> cl.Kernel:
-    request = Request(Path(__file__).parent, "probe.cl", ((name.upper(), "1"),))
+def kernel_of(programs: Programs, name: str, *options: str) -> cl.Kernel:
+    request = Request(Path(__file__).parent, "probe.cl", ((name.upper(), "1"),), options=options)
     return programs.kernel(
         request, programs.known(request) or programs.build(request, only_cached=False), name
     )
@@ -86,7 +96,35 @@ def probe(info: DeviceInfo) -> DeviceInfo:
         return dataclasses.replace(
             info, problem=f"a probe kernel gave {got.tolist()}, not {expected.tolist()}"
         )
-    return dataclasses.replace(info, guard_pages=in_place, half=_computes_half(queue, programs, info))
+    half, sizes = _computes_half(queue, programs, info), _sub_group_sizes(queue, programs, info)
+    return dataclasses.replace(info, guard_pages=in_place, half=half, sub_group_sizes=sizes)
+
+
+def _sub_group_sizes(queue: cl.CommandQueue, programs: Programs, info: DeviceInfo) -> tuple[int, ...]:
+    """Only Intel's extension lists them. Without it, a kernel counts its sub-group."""
+    lacks = programs.features.lacks
+    if lacks(SUB_GROUPS):
+        return ()
+    sizes = set(numbers_of(queue.device, _SUB_GROUP_SIZES, ctypes.c_size_t))
+    if not sizes and info.is_pocl and not lacks(SIZE_ATTRIBUTES["intel_reqd_sub_group_size"]):
+        return _POCL_SIZES
+    if not sizes:
+        has_waves = not lacks(SIZE_ATTRIBUTES["qcom_reqd_sub_group_size"])
+        choices = [["-DHALF_WAVE"], ["-DFULL_WAVE"]] if has_waves else [[]]
+        sizes = {_count_sub_group(queue, programs, options) for options in choices}
+    return tuple(sorted(sizes - {0}))
+
+
+def _count_sub_group(queue: cl.CommandQueue, programs: Programs, options: list[str]) -> int:
+    """0 if that fails. A compiler may declare the functions only in a later language than its default."""
+    size, group = np.zeros(1, np.int32), (min(_LARGE_GROUP, queue.device.max_work_group_size),)
+    for language in ([], ["-cl-std=CL2.0"], ["-cl-std=CL3.0"]):
+        with suppress(cl.Error, BuildError, Unsupported):
+            buffer = cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=size)
+            kernel_of(programs, "probe_sub_groups", *options, *language)(queue, group, group, buffer)
+            cl.enqueue_copy(queue, size, buffer)
+            break
+    return int(size[0])
 
 
 def _computes_half(queue: cl.CommandQueue, programs: Programs, info: DeviceInfo) -> bool:
