@@ -339,6 +339,6 @@ _MOVES = (
 
 def _refuse(what: str) -> NoReturn:
     raise UsageError(
-        f"Bounded cannot carry an error through {what}. docs/custom-operators.md lists what it can, and `.value` "
+        f"Bounded cannot carry an error through {what}. docs/bounded.md lists what it can, and `.value` "
         "is the plain array."
     )
