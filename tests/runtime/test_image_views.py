@@ -121,6 +121,21 @@ def test_a_tensor_of_halves_has_half_channels(subject):
     assert subject.verdict("run('copy_f', src, dst.image(dtype='f16'))", dtype="f16") == "judged"
 
 
+@pytest.mark.parametrize("dtype", ["bf16", "q4_0", "q8_0"])
+def test_a_type_that_no_image_has_is_read_as_words(subject, dtype):
+    body = f"""
+        values = np.zeros(8, device.scratch(1, {dtype!r}).dtype)
+        values.view(np.uint8)[:] = np.arange(values.nbytes) % 251
+        words = device.scratch(values.nbytes // 4, np.uint32)
+        run("widen_u", device.constant(values).image(4, np.uint32), words, items=values.nbytes // 16)
+        assert words.read().tobytes() == values.tobytes()
+        run("load", src, dst)
+    """
+    assert subject.verdict(body, edge="end", align=4) == "judged"
+    with pytest.raises(kd.UsageError, match="Say how to read its bytes"):
+        subject.run(f"device.scratch(8, {dtype!r}).image()")
+
+
 def test_a_configured_target_sees_new_values_through_one_image(subject):
     outcome = subject.run("views = src.image(), dst.image()\nconfigured = lambda: run('copy_f', *views)")
     assert (outcome.status, outcome.kinds, outcome.runs) == ("judged", [], 3)
