@@ -1,5 +1,6 @@
 """What a case says of each of its tensors."""
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -76,8 +77,9 @@ class TensorSpec:
         if not low <= self.zero_point <= high:
             return f"its zero_point must lie in {low}..{high} for {self.dtype}, not {self.zero_point}"
         if self.range:
-            largest = FLOATS[self.dtype].largest if self.dtype in FLOATS else np.inf
-            if max(self.range[0], low, -largest) > min(self.range[1], high, largest):
+            most = FLOATS[self.dtype].largest if self.dtype in FLOATS else np.inf
+            first, last = max(self.range[0], low, -most), min(self.range[1], high, most)
+            if first > last or (self.dtype in INTEGER_RANGES and math.ceil(first) > last):
                 return f"its range {self.range} holds no {self.dtype} number"
         return f"its shape {self.shape} has a negative length" if min(self.shape, default=0) < 0 else None
 

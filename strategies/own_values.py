@@ -11,6 +11,7 @@ from ..oracles.tensors import TensorSpec
 
 # The share of drawn values that lie on each end of a range.
 ON_AN_END = 1 / 16
+PARTS = 16_777_213
 
 
 def confined(spec: TensorSpec, values: Array, chance: Array, peak: float) -> Array:
@@ -21,9 +22,9 @@ def confined(spec: TensorSpec, values: Array, chance: Array, peak: float) -> Arr
     if spec.dtype in INTEGER_RANGES:
         least, most = INTEGER_RANGES[spec.dtype]
         first, last = math.ceil(max(spec.range[0], least)), math.floor(min(spec.range[1], most))
-        # Python's integers are exact past 2^53. The chance has 24 bits, and its multiple fills the lower ones.
-        parts = (share * 2**24).astype(np.int64).astype(object if last - first >= 2**38 else np.int64)
-        steps = np.minimum(parts * (last - first + 1) >> 24, last - first)
+        # Python's integers are exact past 2^63. An odd denominator fills a wide range's lower bits too.
+        parts = (share * PARTS).astype(np.int64).astype(object if last - first >= 2**38 else np.int64)
+        steps = np.minimum(parts * (last - first + 1) // PARTS, last - first)
         return np.asarray(steps + first).astype(dtype)
     largest = FLOATS[spec.dtype].largest
     low, high = (

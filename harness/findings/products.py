@@ -29,14 +29,15 @@ def _overlap(slide: Slide, case: Fields) -> tuple[int, int]:
 
 def windows(space: Space, case: Fields) -> dict[str, int]:
     """How many windows fit on each axis that has any."""
-    overlaps = {slide.length: _overlap(slide, case) for slide in space.roles.slides}
+    overlaps = {slide.length: _overlap(slide, case) for slide in space.roles.slides if slide.fits}
     return {name: max((case[name] - first) // step + 1, 1) for name, (first, step) in overlaps.items()}
 
 
 def following(space: Space, case: Fields, changes: Fields, counts: Mapping[str, int] = {}) -> Fields | None:
     """The nearest case with the changes, whose other lengths give as many windows as before, or as `counts` says."""
     moved = {space.roles.partners.get(name) for name in changes} | counts.keys()
-    slides = [s for s in space.roles.slides if s.length in moved - changes.keys() and s.length in space.free]
+    moved = (moved - changes.keys()).intersection(space.free)
+    slides = [slide for slide in space.roles.slides if slide.fits and slide.length in moved]
     if not slides:
         return space.near(case, changes)
     # A smaller window may take some of the padding with it.

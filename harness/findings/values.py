@@ -99,7 +99,7 @@ def simplest(target: Target, trial: Trial, fails: Callable[[Trial], bool]) -> Tr
             return None
         (zero, one, minus_one), (low, high) = _units(spec, array), spec.range or (-math.inf, math.inf)
         units = [unit for unit in (one, minus_one) if ones and low <= unit <= high]
-        emptied = zeros and low <= zero <= high
+        emptied = zeros and bool(low <= zero <= high)
         for fill in [zero] * emptied + [one] * (one in units):
             if fails(given(name, values := _stored(np.full_like(array, fill), fill))):
                 return values

@@ -141,8 +141,6 @@ class Run:
         }
         tensors = {name: placed[host] for name, host in hosts.items()}
         self.storage |= {name: self.storage[host] for name, host in hosts.items()}
-        if any(self.storage[name].image for name in self.specs):
-            self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
         configured = self._launch({name: tensors.get(name) for name in specs})
         if not callable(configured):
             self._inspect(inputs, tensors)
@@ -198,6 +196,8 @@ class Run:
 
     def _inspect(self, inputs: Inputs, tensors: dict[str, Tensor]) -> None:
         device, outcome = self.device, self.outcome
+        if any(self.storage[name].image or tensors[name]._block.images for name in self.specs):
+            self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
         outcome.launched = bool(device._launches or device._shared or took_buffers_of(device))
         if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:

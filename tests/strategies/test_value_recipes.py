@@ -57,7 +57,7 @@ def case_values():
 
 @pytest.mark.parametrize("style", EVERY_STYLE)
 def test_a_recipe_gives_the_values_that_it_always_gave(style):
-    assert {dtype: digest(recipe_values(style, dtype)) for dtype in DTYPES} == DIGESTS["styles"][style]
+    assert {dtype: digest(recipe_values(style, dtype)) for dtype in VARIANTS} == DIGESTS["styles"][style]
 
 
 def test_a_case_asks_for_the_values_that_it_always_did():
