@@ -1,4 +1,4 @@
-"""The defines and arguments that cl/types.h expects."""
+"""The defines and arguments that the headers in cl/ expect."""
 
 from typing import Any
 
@@ -27,3 +27,26 @@ def window(case: Conv2dCase | Pool2dCase) -> tuple[int, ...]:
     sizes = (case.height, case.width, case.out_h, case.out_w, case.kernel_h, case.kernel_w)
     steps = (case.stride_h, case.stride_w, case.dilation_h, case.dilation_w)
     return (*sizes, *steps, case.pad_top, case.pad_left)
+
+
+def float_defines(dtype: str) -> dict[str, object]:
+    """For cl/floats.h."""
+    return {"F16_STORAGE": dtype == "f16", "BF16_STORAGE": dtype == "bf16"}
+
+
+def rows_of(tensor: kd.Tensor) -> list[Any]:
+    """The buffer, the stride of each axis but the last, and the offset."""
+    return [tensor, *tensor.strides[:-1], tensor.offset]
+
+
+def broadcast(tensor: kd.Tensor | None, axes: int) -> list[Any]:
+    """As `rows_of`, for an optional tensor whose axes of length 1 stand for any length."""
+    if tensor is None:
+        return [None, *[0] * axes]
+    strides = [stride if size > 1 else 0 for size, stride in zip(tensor.shape, tensor.strides, strict=True)]
+    return [tensor, *strides[:-1], tensor.offset]
+
+
+def lanes_for(parts: int, most: int) -> int:
+    """For cl/reduce.h: the smallest power of two that gives each part an item, up to `most`."""
+    return min(1 << (parts - 1).bit_length(), most)

@@ -14,12 +14,12 @@ VECTOR_WIDTHS = (16, 8, 4, 3, 2, 1)
 NO_ACTIVATION, CLAMPED, LEAKY = range(3)
 
 
-def _defines(case: Conv2dCase, *, half_arithmetic: bool = False) -> dict[str, object]:
+def conv_defines(case: Conv2dCase, *, half_arithmetic: bool = False) -> dict[str, object]:
     weight = "char" if case.per_channel else C_TYPES.get(case.dtype)
     return type_defines(case.dtype, half_arithmetic=half_arithmetic) | {"QUANTISED_WEIGHT": weight}
 
 
-def _epilogue(device: kd.Device, case: Conv2dCase, bias: kd.Tensor | None) -> list[Any]:
+def epilogue(device: kd.Device, case: Conv2dCase, bias: kd.Tensor | None) -> list[Any]:
     kind = {None: NO_ACTIVATION, "leaky_relu": LEAKY}.get(case.activation, CLAMPED)
     low = float(case.activation_min) if case.activation == "clamp" else 0.0
     high = math.inf if case.activation == "relu" else float(case.activation_max)
@@ -51,11 +51,11 @@ def tiled(
     k0 = next(width for width in VECTOR_WIDTHS if width <= channels)
     m0, n0, k0 = tile or (m0, n0, k0)
     tiling = {"M0": m0, "N0": n0, "K0": k0, "LEFTOVER": channels % k0 != 0}
-    defines = _defines(case, half_arithmetic=half_arithmetic) | tiling
+    defines = conv_defines(case, half_arithmetic=half_arithmetic) | tiling
     kernel = device.build("cl/conv_nhwc.cl", "conv_nhwc_tiled", defines)
     grid = (case.groups * blocks(kernels, n0), blocks(pixels, m0), case.batch)
     tensors = (*strided(src), *strided(weights, "OHWI"), *strided(dst))
-    kernel(grid, None, *tensors, *window(case), channels, kernels, *_epilogue(device, case, bias))
+    kernel(grid, None, *tensors, *window(case), channels, kernels, *epilogue(device, case, bias))
 
 
 def tuned(
@@ -84,7 +84,7 @@ def nine_by_nine(
     kernel = device.build("cl/conv_9x9.cl", "conv_9x9_nhwc")
     grid = (case.out_channels, blocks(case.out_w, 2), case.out_h * case.batch)
     tensors = (*strided(src), *strided(weights, "OHWI"), *strided(dst))
-    kernel(grid, None, *tensors, *window(case), case.channels, *_epilogue(device, case, bias))
+    kernel(grid, None, *tensors, *window(case), case.channels, *epilogue(device, case, bias))
 
 
 def planar(
@@ -95,11 +95,11 @@ def planar(
     bias: kd.Tensor | None,
     dst: kd.Tensor,
 ) -> None:
-    kernel = device.build("cl/conv_nchw.cl", "conv_nchw", _defines(case))
+    kernel = device.build("cl/conv_nchw.cl", "conv_nchw", conv_defines(case))
     grid = (blocks(case.out_w, 4), case.out_h, case.out_channels * case.batch)
     tensors = (*strided(src), *strided(weights, "OHWI"), *strided(dst))
     sizes = (case.channels // case.groups, case.out_channels // case.groups, case.out_channels)
-    kernel(grid, None, *tensors, *window(case), *sizes, *_epilogue(device, case, bias))
+    kernel(grid, None, *tensors, *window(case), *sizes, *epilogue(device, case, bias))
 
 
 DEPTHWISE_STORAGE = {
@@ -116,7 +116,7 @@ def depthwise(
     bias: kd.Tensor | None,
     dst: kd.Tensor,
 ) -> None:
-    kernel = device.build("cl/depthwise.cl", "depthwise_nhwc", _defines(case))
+    kernel = device.build("cl/depthwise.cl", "depthwise_nhwc", conv_defines(case))
     grid = (blocks(case.out_channels, 4), case.out_h * case.out_w, case.batch)
     sizes = (case.out_channels, case.out_channels // case.channels)
     kernel(
@@ -127,5 +127,5 @@ def depthwise(
         *strided(dst),
         *window(case),
         *sizes,
-        *_epilogue(device, case, bias),
+        *epilogue(device, case, bias),
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import kerneldiff as kd
 
-from . import convolution, pooling, winograd
+from . import attention, convolution, pooling, products, rows, transposed, winograd
 
 Options = dict[str, Any]
 
@@ -110,3 +110,74 @@ pool_layer = kd.target(
     tensors=kd.Storage(retag=True),
     **INDEXED,
 )(pooling.configure)
+
+STORED_FLOATS = [*FLOATS, "bf16"]
+MASKED: Options = {"mask": [False, True, "finite"], "masked_rows": [None, "zeros"]}
+LANES = [4, 32, 64, 256]
+
+gemm_tiled = kd.target(
+    "matmul",
+    name="gemm_tiled",
+    dtype=STORED_FLOATS,
+    transpose_a=EITHER,
+    transpose_b=EITHER,
+    share_b=range(1, 5),
+    alpha=[1.0, 0.5, -1.25],
+    beta=[0.0, 1.0, -0.75],
+    bias=EITHER,
+    activation=list(products.ACTIVATIONS),
+    knobs={"side": [4, 8], "block": [2, 4]},
+    numerics=F32_SUMS,
+    tensors={"a": PITCHED, "b": PITCHED, "dst": PITCHED},
+)(products.gemm)
+gemv_blocks = kd.target(
+    "matmul",
+    name="gemv_blocks",
+    m=range(1, 9),
+    b_dtype=["q4_0", "q8_0"],
+    transpose_b=True,
+    share_b=range(1, 5),
+    bias=EITHER,
+    knobs={"lanes": LANES},
+    tensors={"a": PITCHED, "b": PITCHED, "dst": PITCHED},
+)(products.gemv_blocks)
+softmax_rows = kd.target(
+    "softmax",
+    name="softmax_rows",
+    dtype=STORED_FLOATS,
+    log=EITHER,
+    scale=[1.0, 0.125, 2.5],
+    share_mask=EITHER,
+    knobs={"lanes": LANES, "in_place": EITHER},
+    numerics=kd.Numerics(accumulator="f32", softmax="two-pass"),
+    tensors=rows.softmax_storage,
+    **MASKED,
+)(rows.softmax)
+norm_rows = kd.target(
+    "norm",
+    name="norm_rows",
+    dtype=STORED_FLOATS,
+    mode=["layer", "rms"],
+    gain=EITHER,
+    bias=EITHER,
+    epsilon=[1e-5, 1e-6],
+    knobs={"lanes": LANES},
+    numerics=F32_SUMS,
+    tensors={"src": PITCHED, "dst": PITCHED},
+)(rows.norm)
+attention_flash = kd.target(
+    "attention",
+    name="attention_flash",
+    dtype=FLOATS,
+    depth=range(1, attention.MAX_DEPTH + 1),
+    share_kv=range(1, 5),
+    causal=EITHER,
+    share_mask=[None, "heads", "batch", "both"],
+    knobs={"lanes": [4, 16, 64], "block": [4, attention.MAX_BLOCK]},
+    numerics=F32_SUMS,
+    tensors=PITCHED,
+    **MASKED,
+)(attention.flash)
+conv_transposed = kd.target(
+    "conv_transpose2d", name="conv_transposed", dtype=[*FLOATS, "qasymm8"], numerics=F32_SUMS, **GROUPED
+)(transposed.gathered)
