@@ -1,6 +1,7 @@
 """Scaled dot-product attention, with shared key and value heads."""
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from .numerics import Numerics
 from .typed import TypedCase, own_type
 
 # Scores are worked out about this many at a time, which bounds memory and keeps them in cache.
-SCORES_AT_ONCE = 1 << 15
+AT_ONCE = 1 << 15
 # The error that the largest logit may have, and the roundings that it takes beside those of its sum.
 LOGIT_ERROR, OTHER_ROUNDINGS = 0.25, 20
 
@@ -103,26 +104,36 @@ class AttentionCase(TypedCase):
         return ", ".join([*sizes, *self._words("share_kv", "causal", "mask", "share_mask", "masked_rows")])
 
 
+def _attend(case: AttentionCase, q: Array, k: Bounded, v: Bounded, masks: Sequence[Array]) -> Expected:
+    logits = q @ k.swapaxes(-1, -2) / Bounded(case.depth, k.numerics).sqrt()
+    for mask in masks:
+        logits += mask
+    empty = np.asarray(np.isneginf(logits.value).all(-1, keepdims=True))
+    return with_masked_rows(case, (logits.softmax(-1) @ v).expected(), empty)
+
+
+def _pieces(count: int, size_of_each: int) -> Iterator[slice]:
+    step = max(AT_ONCE // size_of_each, 1)
+    return (slice(start, start + step) for start in range(0, count, step))
+
+
 def attention(
     case: AttentionCase, numerics: Numerics, q: Array, k: Array, v: Array, mask: Array | None
 ) -> Expected:
     """dst = softmax(q @ k.T / sqrt(depth) + mask) @ v, where head h uses the keys and values h // share_kv."""
-    # The heads that share keys get an axis of their own, over which those are broadcast.
-    grouped = (case.batch, -1, case.share_kv, case.queries)
-    keys, values = Bounded(k[:, :, None], numerics).swapaxes(3, 4), Bounded(v[:, :, None], numerics)
+    shape, grouped = q.shape, (-1, case.share_kv, case.queries)
+    # The heads that share keys and values get an axis of their own, over which those are broadcast.
+    q, (k, v) = q.reshape(*grouped, case.depth), (x.reshape(-1, 1, case.keys, case.depth) for x in (k, v))
     if mask is not None:
-        mask = np.broadcast_to(mask, (*q.shape[:3], case.keys)).reshape(*grouped, case.keys)
-    q, root, parts = q.reshape(*grouped, case.depth), Bounded(case.depth, numerics).sqrt(), []
-    step = max(SCORES_AT_ONCE // (case.batch * case.heads * case.keys), 1)
-    for start in range(0, case.queries, step):
-        some = np.s_[..., start : start + step, :]
-        logits = q[some] @ keys / root
-        if mask is not None:
-            logits += mask[some]
-        if case.causal:
-            logits += np.where(np.arange(case.keys) < case._seen()[some], np.float16(0), -np.inf)
-        empty = np.isneginf(logits.value).all(-1, keepdims=True)
-        parts.append(with_masked_rows(case, (logits.softmax(-1) @ values).expected(), empty))
-    shape = (case.batch, case.heads, case.queries, case.depth)
-    value = np.concatenate([part.value for part in parts], 3).reshape(shape)
-    return Expected(value, np.concatenate([part.bound for part in parts], 3).reshape(shape))
+        mask = np.broadcast_to(mask, (*shape[:3], case.keys)).reshape(*grouped, case.keys)
+    value, bound = np.empty(q.shape), np.empty(q.shape)
+    for groups in _pieces(len(q), case.keys * max(case.share_kv * case.queries, case.depth)):
+        keys, values = Bounded(k[groups], numerics), Bounded(v[groups], numerics)
+        for rows in _pieces(case.queries, case.keys * case.share_kv):
+            some = np.s_[groups, :, rows]
+            masks = [] if mask is None else [mask[some]]
+            if case.causal:
+                masks.append(np.where(np.arange(case.keys) < case._seen()[rows], np.float16(0), -np.inf))
+            part = _attend(case, q[some], keys, values, masks)
+            value[some], bound[some] = part.value, part.bound
+    return Expected(value.reshape(shape), bound.reshape(shape))

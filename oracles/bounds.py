@@ -62,8 +62,8 @@ def denormals(array: Array, numerics: Numerics) -> Array | None:
 def below(magnitude: Array, tiny: float) -> Array | None:
     if not magnitude.size or magnitude.item(magnitude.argmin()) >= tiny:
         return None
-    small = magnitude < tiny
-    return np.where(small, magnitude, 0.0) if np.count_nonzero(magnitude[small]) else None
+    small = (magnitude < tiny) & (magnitude > 0)
+    return np.where(small, magnitude, 0.0) if small.any() else None
 
 
 def finite_only(value: Array, bound: Array) -> tuple[Array, Array]:

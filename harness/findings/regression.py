@@ -76,9 +76,9 @@ def _recipe(trial: Trial) -> dict[str, Any]:
 
 
 def _tensors(target: Target, trial: Trial) -> dict[str, Any]:
-    """Numbers do not depend on the case's `peak`, as a recipe does, and a reader can change them."""
+    """Numbers do not depend on the case's `peak`, as a recipe does, and a reader can change them. Blocks have none."""
     inputs = {name: x for name, x in inputs_of(target, trial).items() if x.size <= MOST_CHARACTERS}
-    written = {name: numbers(array) for name, array in inputs.items()}
+    written = {name: numbers(array) for name, array in inputs.items() if not array.dtype.names}
     return {name: each for name, each in written.items() if len(repr(each)) <= MOST_CHARACTERS} | dict(
         trial.tensors or {}
     )
