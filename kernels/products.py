@@ -8,8 +8,6 @@ from kerneldiff.oracles import MatmulCase
 
 from .arguments import blocks, float_defines, lanes_for, rows_of
 
-# The length along k of the slices that the GEMM keeps in local memory.
-DEPTH = 8
 # The outputs that one work-group of the matrix-vector product computes, and the weights that an item takes at once.
 ROWS, HALF_BLOCK = 4, 16
 ACTIVATIONS = {
@@ -30,26 +28,25 @@ def _activation(case: MatmulCase) -> list[Any]:
     return [ACTIVATIONS[case.activation], low, high, float(case.activation_slope)]
 
 
-def _operand(tensor: kd.Tensor, axes: str, lines: int, k: int, span: int) -> list[Any]:
+def _operand(tensor: kd.Tensor, axes: str, *, aligned: bool) -> list[Any]:
     """For the OPERAND macro. Strides go by an axis's letter, so they take care of a transpose."""
-    aligned = lines % span == 0 and k % DEPTH == 0
     return [*tensor.arguments(axes, unit="elements"), aligned]
 
 
 def gemm(
     device: kd.Device, case: Any, a: kd.Tensor, b: kd.Tensor, bias: kd.Tensor | None, dst: kd.Tensor
 ) -> None:
-    """The knobs are `side`, of the square work-group, and `block`, of an item's square of sums."""
-    kernel = device.build(
-        "cl/gemm.cl", "gemm", float_defines(case.dtype) | {"BLOCK": case.block, "DEPTH": DEPTH}
-    )
-    span, items = case.side * case.block, case.side**2
+    """The knobs are `side`, of the square work-group, and `step`, the depth of a slice: a multiple of 4."""
+    kernel = device.build("cl/gemm.cl", "gemm", float_defines(case.dtype))
+    span, items = 4 * case.side, case.side**2
     tiles = case.batch * blocks(case.m, span) * blocks(case.n, span)
-    operands = (*_operand(a, "Nmk", case.m, case.k, span), *_operand(b, "Nnk", case.n, case.k, span))
-    sizes = (case.m, case.n, case.k, case.share_b, case.side)
+    whole_steps = case.k % case.step == 0
+    rows = _operand(a, "Nmk", aligned=whole_steps and case.m % span == 0)
+    columns = _operand(b, "Nnk", aligned=whole_steps and case.n % span == 0)
+    sizes = (case.m, case.n, case.k, case.share_b, case.side, case.step)
     epilogue = (float(case.alpha), float(case.beta), bias, *_activation(case))
-    slices = (device.local(4 * span * DEPTH), device.local(4 * span * DEPTH))
-    kernel((tiles * items,), (items,), *operands, *rows_of(dst), *sizes, *epilogue, *slices)
+    slices = (device.local(4 * case.step * span), device.local(4 * case.step * span))
+    kernel((tiles * items,), (items,), *rows, *columns, *rows_of(dst), *sizes, *epilogue, *slices)
 
 
 def gemv_blocks(

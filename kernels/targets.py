@@ -126,7 +126,7 @@ gemm_tiled = kd.target(
     beta=[0.0, 1.0, -0.75],
     bias=EITHER,
     activation=list(products.ACTIVATIONS),
-    knobs={"side": [4, 8], "block": [2, 4]},
+    knobs={"side": [2, 4, 8], "step": [4, 8, 16]},
     numerics=F32_SUMS,
     tensors={"a": PITCHED, "b": PITCHED, "dst": PITCHED},
 )(products.gemm)
