@@ -2,18 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 import kerneldiff as kd
-from kerneldiff.oracles import Conv2dCase, Pool2dCase
+from kerneldiff.oracles import AttentionCase, Conv2dCase, MatmulCase, NormCase, Pool2dCase, SoftmaxCase
 
 Array = NDArray[Any]
 
 # tinygrad reads these as it is imported. CACHELEVEL=0 keeps thousands of one-off kernels out of its disk cache.
 ENV = {"DEV": "CL", "CACHELEVEL": "0"}
+ARRAYS: dict[str, Any] = {"tensors": "numpy", "env": ENV}
 COMMON: dict[str, Any] = {
-    "tensors": "numpy",
-    "env": ENV,
+    **ARRAYS,
     "layout": "NCHW",
     "dilation_h": range(1, 4),
     "dilation_w": range(1, 4),
@@ -80,3 +81,76 @@ def pool(device: kd.Device, case: Pool2dCase, src: Array) -> tuple[Array, ...]:
     if case.indices:
         return _computed(device, *image.max_pool2d(return_indices=True, **window))
     return _computed(device, image.max_pool2d(**window))
+
+
+@kd.target(
+    "matmul",
+    transpose_a=[False, True],
+    transpose_b=[False, True],
+    bias=[False, True],
+    share_b=range(1, 5),
+    **ARRAYS,
+)
+def matmul(device: kd.Device, case: MatmulCase, a: Array, b: Array, bias: Array | None) -> tuple[Array, ...]:
+    left, right = _uploaded(a), _uploaded(b)
+    left = left.transpose(1, 2) if case.transpose_a else left
+    right = right.transpose(1, 2) if case.transpose_b else right
+    # The products that share a matrix get an axis of their own, over which it is broadcast.
+    dst = left.reshape(-1, case.share_b, case.m, case.k) @ right.unsqueeze(1)
+    dst = dst.reshape(case.batch, case.m, case.n)
+    return _computed(device, dst if bias is None else dst + _uploaded(bias))
+
+
+@kd.target(
+    "softmax",
+    log=[False, True],
+    scale=[1.0, 0.125, -3.0],
+    mask=[False, True],
+    share_mask=[False, True],
+    **ARRAYS,
+)
+def softmax(device: kd.Device, case: SoftmaxCase, src: Array, mask: Array | None) -> tuple[Array, ...]:
+    logits = _uploaded(src) * case.scale
+    if mask is not None:
+        logits = logits + _uploaded(mask)
+    return _computed(device, logits.log_softmax(1) if case.log else logits.softmax(1))
+
+
+@kd.target(
+    "norm", mode=["layer", "rms"], gain=[False, True], bias=[False, True], epsilon=[1e-5, 1e-12], **ARRAYS
+)
+def norm(
+    device: kd.Device, case: NormCase, src: Array, gain: Array | None, bias: Array | None
+) -> tuple[Array, ...]:
+    from tinygrad.nn import RMSNorm
+
+    if case.mode == "layer":
+        dst = _uploaded(src).layernorm(eps=case.epsilon)
+    else:
+        dst = RMSNorm(case.length, case.epsilon, elementwise_affine=False)(_uploaded(src))
+    if gain is not None:
+        dst = dst * _uploaded(gain)
+    return _computed(device, dst if bias is None else dst + _uploaded(bias))
+
+
+@kd.target(
+    "attention",
+    share_kv=range(1, 5),
+    causal=[False, True],
+    mask=[False, True],
+    share_mask=[None, "heads", "batch", "both"],
+    **ARRAYS,
+)
+def attention(
+    device: kd.Device, case: AttentionCase, q: Array, k: Array, v: Array, mask: Array | None
+) -> tuple[Array, ...]:
+    # is_causal aligns the first query with the first key, and kerneldiff the last with the last. It also
+    # rules out a mask. Other causal cases pass the triangle as a mask, as a model with a cache of keys does.
+    is_causal = case.causal and case.queries == case.keys and mask is None
+    if case.causal and not is_causal:
+        seen = np.tri(case.queries, case.keys, case.keys - case.queries, dtype=bool)
+        mask = seen if mask is None else np.where(seen, mask, np.float32(-np.inf))
+    dst = _uploaded(q).scaled_dot_product_attention(
+        _uploaded(k), _uploaded(v), _uploaded(mask), is_causal=is_causal, enable_gqa=case.share_kv > 1
+    )
+    return _computed(device, dst)
