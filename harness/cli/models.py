@@ -15,10 +15,10 @@ from ..campaign.record import State
 from ..campaign.settings import FuzzTarget
 from ..errors import Untestable
 from ..networks.layer import Layer, Network
-from ..networks.matching import Match, Objection, match
+from ..networks.matching import Match, Objection, implements, match
 from ..oracles.fields import Fields
 from ..reports.text import number_of
-from ..strategies import UsageError
+from ..strategies import Operator, UsageError
 from ..targets.target import Target
 from .fuzzing import WIDTH, fuzz, fuzz_targets
 
@@ -44,6 +44,9 @@ class Share:
         """Two layers may come to one case, as when they differ only in an activation that is not fused."""
         cases = (each.case for matches in self.matches.values() for each in matches)
         return list({repr(case): case for case in cases}.values())
+
+    def implements(self, operator: Operator) -> bool:
+        return implements(self.target.operator, operator)
 
 
 def _say(text: str, indent: str = "") -> None:
@@ -71,14 +74,14 @@ def _lengths(dims: Sequence[str]) -> dict[str, int]:
     return lengths
 
 
-def _read(model: Path, lengths: Mapping[str, int]) -> Network:
+def _read(model: Path, lengths: Mapping[str, int], shares: Sequence[Share]) -> Network:
     try:
         from ..networks.onnx_layers import read
     except ImportError as error:
         raise UsageError(
             f"Reading a model needs the onnx package ({error}). Install kerneldiff's `onnx` extra."
         ) from None
-    return read(model, lengths)
+    return read(model, lengths, lambda operator: any(share.implements(operator) for share in shares))
 
 
 def _shares(targets: Sequence[str]) -> list[Share]:
@@ -105,7 +108,7 @@ def _distribute(network: Network, shares: Sequence[Share]) -> dict[str, list[str
     for place, (layer, names) in enumerate(network.layers):
         objections = []
         for share in shares:
-            if issubclass(share.target.operator.case_type, layer.operator.case_type):
+            if share.implements(layer.operator):
                 if isinstance(result := _match(share, layer), Objection):
                     objections.append((result.distance, f"{share.chosen.label}: {result.text}"))
                 else:
@@ -144,9 +147,10 @@ def _show_refused(network: Network, refused: Mapping[str, list[str]]) -> None:
     for reason, names in refused.items():
         _say(", ".join(names), "  ")
         _say(reason, "      ")
-    if network.foreign:
-        click.echo(f"\nkerneldiff has no operator for {number_of(network.foreign.total(), 'node')}:")
-        _say(", ".join(f"{name} ({count:,})" for name, count in network.foreign.most_common()), "  ")
+    for subject, counts in (("The targets have", network.unwanted), ("kerneldiff has", network.foreign)):
+        if counts:
+            click.echo(f"\n{subject} no operator for {number_of(counts.total(), 'node')}:")
+            _say(", ".join(f"{name} ({count:,})" for name, count in counts.most_common()), "  ")
     click.echo()
 
 
@@ -173,7 +177,8 @@ def _outcome(network: Network, shares: Sequence[Share], state: State, out: Path)
 
 
 def onnx(model: Path, targets: Sequence[str], dims: Sequence[str], only_list: bool, **options: Any) -> int:
-    network, shares = _read(model, _lengths(dims)), _shares(targets)
+    lengths, shares = _lengths(dims), _shares(targets)
+    network = _read(model, lengths, shares)
     refused = _distribute(network, shares)
     nodes = sum(len(names) for _, names in network.layers)
     unread = sum(map(len, network.unread.values()))

@@ -8,12 +8,14 @@ from random import Random
 from typing import Any
 
 from ..model.ranges import format_ranges
+from ..oracles.case import rules_of
 from ..oracles.dtypes import INTEGER_RANGES
 from ..oracles.fields import Fields
-from ..strategies import UsageError
+from ..strategies import Operator, UsageError
+from ..strategies.bundled import BUILT_IN
 from ..strategies.space import REJECTED, TOO_LARGE, Space
 from ..targets.examples import completed
-from .layer import Layer
+from .layer import Form, Layer
 
 # How many settings of a target's knobs and other own fields are offered to a where= that rejects the simplest.
 MOST_SETTINGS = 512
@@ -33,6 +35,12 @@ class Objection:
 
     distance: int
     text: str
+
+
+def implements(own: Operator, operator: Operator) -> bool:
+    """A user's case type may extend a built-in one. That of a transposed convolution does too, but is another operator."""
+    known = {operator.case_type, *(each.case_type for each in BUILT_IN.values())}
+    return next((kind for kind in own.case_type.__mro__ if kind in known), None) is operator.case_type
 
 
 def _outside(space: Space, fields: Fields) -> list[str]:
@@ -96,25 +104,63 @@ def _values(space: Space, name: str) -> Sequence[Any]:
     return (space.domains[name].values or [None]) if name in space.rules else [None]
 
 
+def _tensor_types(space: Space, layer: Layer, fields: Fields) -> dict[str, str]:
+    """The model's type for each tensor of this case that has a field NAME_dtype."""
+    names = (name for name in rules_of(layer.operator.case_type) if name.endswith("_dtype"))
+    tensors = (name.removesuffix("_dtype") for name in names if space.applies(_case(space, fields), name))
+    return {tensor: layer.dtypes.get(tensor, layer.dtype) for tensor in tensors}
+
+
+def _adapted(space: Space, layer: Layer, fields: Fields) -> Fields | Objection:
+    """With each of the model's tensor types and adaptable values that the target has, if it takes them together."""
+    wanted = dict(layer.adaptable)
+    for tensor, dtype in _tensor_types(space, layer, fields).items():
+        usual = dtype == fields.get("dtype") and space.allows(f"{tensor}_dtype", None)
+        wanted[f"{tensor}_dtype"] = None if usual else dtype
+    allowed = {name: value for name, value in wanted.items() if space.allows(name, value)}
+    if allowed and not isinstance(result := _fitted(space, fields | allowed, layer.preferred), Objection):
+        return result
+    return _fitted(space, fields, allowed | layer.preferred)
+
+
+def _changes(space: Space, layer: Layer, case: Fields) -> list[str]:
+    usual = (case.get("dtype", layer.dtype), layer.dtype)
+    types = {t: (case[f"{t}_dtype"] or usual[0], own) for t, own in _tensor_types(space, layer, case).items()}
+    shown = {"": usual} if not types or usual in types.values() else {}
+    shown |= {f"{tensor} ": pair for tensor, pair in types.items() if pair != usual}
+    changes = [f"{tensor}{ours} for {theirs}" for tensor, (ours, theirs) in shown.items() if ours != theirs]
+    best = layer.fused[0] if layer.fused else {}
+    changes += [f"{name} not fused" for name in ("bias", "activation") if best.get(name) and not case[name]]
+    return changes + [f"{n}={case[n]!r} for {own!r}" for n, own in layer.adaptable.items() if case[n] != own]
+
+
+def _in_form(space: Space, layer: Layer, fields: Fields, form: Form) -> Match | Objection:
+    result, changes = _adapted(space, layer, fields | form.fields), form.changes
+    if result == Objection(0, TOO_LARGE) and fields.get("batch", 1) > 1 and space.allows("batch", 1):
+        changes += (f"batch 1 for {fields['batch']}, to fit the size cap",)
+        # With one item there is nothing to share, and no batch to fold into another axis.
+        single = {name: 1 for name in ("batch", "share_b") if name in fields}
+        result = _adapted(space, layer, fields | ({} if "batch" in form.fields else form.fields) | single)
+    if isinstance(result, Objection):
+        return result
+    return Match(result, (*_changes(space, layer, result), *changes))
+
+
 def _in_layout(space: Space, layer: Layer, layout: str | None) -> Match | Objection:
-    objections, integer = [], layer.dtype in INTEGER_RANGES
+    objections, integer = list[Objection](), layer.dtype in INTEGER_RANGES
     dtypes = sorted(
         _values(space, "dtype"), key=lambda d: (d != layer.dtype, (d in INTEGER_RANGES) != integer)
     )
     for dtype, ending in itertools.product(dtypes, [*layer.fused, layer.unfused]):
         own = {name: value for name, value in (("layout", layout), ("dtype", dtype)) if value}
-        fields = own | layer.fields | ending
-        changes = [f"{dtype} for {layer.dtype}"] * (dtype not in (None, layer.dtype))
-        changes += ["activation not fused"] * (bool(layer.fused) and ending is layer.unfused)
-        result = _fitted(space, fields, layer.preferred)
-        if result == Objection(0, TOO_LARGE) and fields.get("batch", 1) > 1 and space.allows("batch", 1):
-            changes.append(f"batch 1 for {fields['batch']}, to fit the size cap")
-            result = _fitted(space, fields | {"batch": 1}, layer.preferred)
-        if not isinstance(result, Objection):
-            return Match(result, tuple(changes))
-        objections.append(result)
-    # Of equals, the last is the layer without its activation, whose objection is the one that must be met.
-    return min(reversed(objections), key=lambda objection: objection.distance)
+        latest = []
+        for form in layer.forms:
+            if isinstance(result := _in_form(space, layer, own | layer.fields | ending, form), Match):
+                return result
+            latest.append(result)
+        objections = latest + objections
+    # Of equals, the first is now the node alone in its best form, whose objection is the one that must be met.
+    return min(objections, key=lambda objection: objection.distance)
 
 
 def match(space: Space, layer: Layer) -> list[Match] | Objection:

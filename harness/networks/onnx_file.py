@@ -2,7 +2,7 @@
 
 import graphlib
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
@@ -11,43 +11,14 @@ from google.protobuf.message import DecodeError
 
 from ..strategies import UsageError
 from ..strategies.limits import unknown
+from .onnx_graphs import MOST_KEPT, REFUSALS, graphs_of, nodes_within, printable
+from .onnx_shapes import complete_shapes
 
 # Protocol Buffers cannot hold more. A larger model keeps its weights in other files.
 MOST_BYTES = (1 << 31) - 1
-# A tensor with more elements is a weight. Inference reads the values of smaller ones, which may be shapes.
-MOST_KEPT = 1024
 _DATA = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data", "string_data")
-# What onnx's C++ code raises, by way of its bindings.
-_REFUSALS = (
-    onnx.checker.ValidationError,
-    onnx.shape_inference.InferenceError,
-    RuntimeError,
-    ValueError,
-    IndexError,
-)
 
 Dimension = onnx.TensorShapeProto.Dimension
-
-
-def printable(name: str | bytes) -> str:
-    """Protocol Buffers gives bytes for a name that is not UTF-8."""
-    return name if isinstance(name, str) and name.isprintable() else repr(name)
-
-
-def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
-
-
-def nodes_within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    for node in nodes:
-        yield node
-        for graph in subgraphs(node):
-            yield from nodes_within(graph.node)
-
-
-def graphs_of(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
-    return [graph, *(inner for node in nodes_within(graph.node) for inner in subgraphs(node))]
 
 
 def _parsed(path: Path) -> onnx.ModelProto:
@@ -156,11 +127,12 @@ def load(path: Path, lengths: Mapping[str, int]) -> onnx.ModelProto:
         names = declared | _symbols(model)
         if lengths.keys() - declared.keys():
             model = _inferred(model, lengths)
-    except _REFUSALS as error:
+    except REFUSALS as error:
         raise UsageError(f"{path} is not a valid ONNX model: {str(error).strip().rstrip('.')}.") from None
     for name in lengths:
         if not names:
             raise UsageError(f"--dim cannot set {name!r}: {path} has no symbolic dimension.")
         if name not in names:
             raise unknown("dimension", name, names)
+    complete_shapes(model)
     return model

@@ -1,16 +1,15 @@
-"""Readers of ONNX's convolution and pooling nodes."""
+"""Readers of ONNX's convolution, transposed convolution and pooling nodes."""
 
-import math
-
-import numpy as np
-
-from ..oracles import Conv2dCase, Pool2dCase
+from ..oracles import Conv2dCase, ConvTranspose2dCase, Pool2dCase
 from ..oracles.fields import Fields
 from ..oracles.pool2d import PRESETS
 from ..oracles.windows import WindowCase
+from ..strategies import Operator
 from ..strategies.conv2d import CONV2D
+from ..strategies.conv_transpose2d import CONV_TRANSPOSE2D
 from ..strategies.pool2d import POOL2D
 from .layer import Layer, Unreadable
+from .onnx_activations import piecewise
 from .onnx_nodes import Node
 
 # The simplest parameters would saturate nearly every output of a deep layer. These suit both 8-bit types.
@@ -18,8 +17,7 @@ _IMAGES = {"src_scale": 2**-4, "src_zero_point": 64, "dst_scale": 2**-4, "dst_ze
 _WEIGHTS = {"weight_scale": 2**-8, "weight_zero_point": 64}
 _POOLING = {name: str(value) for name, value in PRESETS["onnx"].items()}
 _PADS = ("pad_top", "pad_bottom", "pad_left", "pad_right")
-# Clip's limits default to the ends of float32.
-_NO_LIMIT = float(np.finfo(np.float32).max)
+_AXES = (("height", *_PADS[:2]), ("width", *_PADS[2:]))
 
 
 def _image(node: Node) -> list[int]:
@@ -51,7 +49,7 @@ def _geometry(node: Node, image: list[int], kernel: list[int]) -> Fields:
     if auto_pad != b"NOTSET" and any(pads):
         raise Unreadable("it has both pads and auto_pad, which ONNX forbids")
     fields = {"batch": batch, "channels": channels, "height": 1, "kernel_h": 1, **dict.fromkeys(_PADS, 0)}
-    for i, (axis, first, last) in enumerate([("height", *_PADS[:2]), ("width", *_PADS[2:])][-rank:]):
+    for i, (axis, first, last) in enumerate(_AXES[-rank:]):
         length, stride, before, after = lengths[i], strides[i], pads[i], pads[rank + i]
         if auto_pad.startswith(b"SAME"):
             total = max((length - 1) // stride * stride + (kernel[i] - 1) * dilations[i] + 1 - length, 0)
@@ -79,31 +77,17 @@ def _check(node: Node, case: WindowCase) -> None:
         raise Unreadable(f"its attributes give an output of {ours}, but the model's shapes say {theirs}")
 
 
-def _shortest(value: float) -> float:
-    return float(str(np.float32(value)))
-
-
-def _activations(node: Node) -> tuple[Fields, ...]:
-    """Each way to give the node as a fused activation."""
-    if node.type == "Relu":
-        return ({"activation": "relu"},)
-    if node.type == "LeakyRelu":
-        return ({"activation": "leaky_relu", "activation_slope": _shortest(node.attribute("alpha", 0.01))},)
-    if node.type != "Clip":
-        return ()
-    # The limits were attributes until opset 11.
-    low, high = (
-        node.number(node.input(place)) if node.input(place) else _shortest(node.attribute(name, default))
-        for place, name, default in ((1, "min", -math.inf), (2, "max", math.inf))
+def _filtering(node: Node, operator: Operator, fields: Fields, weights: int) -> Layer:
+    source = node.dequantiser(node.input(weights))
+    scales = node.value(source.input(1) if source else node.input(4)).shape
+    preferred = {"per_channel": any(length != 1 for length in scales or ()), **_IMAGES, **_WEIGHTS}
+    # After these two, an activation would work on stored integers, not on real values.
+    follower = None if node.type in ("ConvInteger", "QLinearConv") else node.follower
+    fused = piecewise(follower) if follower else ()
+    covers = (follower.output(0),) if follower and fused else ()
+    return Layer(
+        operator, fields, node.dtype(node.input(0)), fused, {"activation": None}, preferred, covers=covers
     )
-    if low is None or high is None:
-        return ()
-    if low == 0 and high >= _NO_LIMIT:
-        return ({"activation": "relu"},)
-    if not -_NO_LIMIT < low <= high < _NO_LIMIT:
-        return ()
-    clamp = {"activation": "clamp", "activation_min": low, "activation_max": high}
-    return ({"activation": "bounded_relu", "activation_max": high}, clamp) if low == 0 else (clamp,)
 
 
 def convolution(node: Node) -> Layer:
@@ -116,12 +100,42 @@ def convolution(node: Node) -> Layer:
     fields = _geometry(node, image, filters[2:])
     fields |= {"out_channels": filters[0], "groups": groups, "bias": bool(bias and node.input(bias))}
     _check(node, Conv2dCase(layout="NCHW", **fields))
-    source = node.dequantiser(node.input(weights))
-    scales = node.value(source.input(1) if source else node.input(4)).shape
-    preferred = {"per_channel": any(length != 1 for length in scales or ()), **_IMAGES, **_WEIGHTS}
-    # After the other two, an activation would work on stored integers, not on real values.
-    fused = _activations(node.follower) if node.type == "Conv" and node.follower else ()
-    return Layer(CONV2D, fields, node.dtype(node.input(0)), fused, {"activation": None}, preferred)
+    return _filtering(node, CONV2D, fields, weights)
+
+
+def _cropping(node: Node, fields: Fields, rank: int) -> Fields:
+    """The output padding, and the pads that output_shape or auto_pad gives."""
+    auto_pad, extras = node.attribute("auto_pad", b"NOTSET"), _listed(node, "output_padding", rank, 0)
+    wanted = _listed(node, "output_shape", rank, 1) if node.attribute("output_shape", []) else None
+    found = {"output_pad_h": 0}
+    for i, (axis, first, last) in enumerate(_AXES[-rank:]):
+        kernel, stride, dilation = (fields[f"{name}_{axis[0]}"] for name in ("kernel", "stride", "dilation"))
+        if wanted or auto_pad.startswith(b"SAME"):
+            whole = (fields[axis] - 1) * stride + (kernel - 1) * dilation + 1 + extras[i]
+            total = whole - (wanted[i] if wanted else fields[axis] * stride)
+            if total < 0 and auto_pad.startswith(b"SAME"):
+                raise Unreadable(f"auto_pad gives its {axis} negative pads")
+            # An output_shape that is longer than the taps reach adds to the end, as output padding does.
+            extras[i], total = extras[i] + max(-total, 0), max(total, 0)
+            found[first] = (total + (auto_pad != b"SAME_UPPER")) // 2
+            found[last] = total - found[first]
+        if extras[i] >= max(stride, dilation):
+            raise Unreadable(f"its output padding of {extras[i]} is not below its stride or its dilation")
+        found[f"output_pad_{axis[0]}"] = extras[i]
+    return found
+
+
+def transposed_convolution(node: Node) -> Layer:
+    image, filters, groups = _image(node), node.shape(node.input(1)), node.attribute("group", 1)
+    if len(filters) != len(image) or min(*filters, groups) < 1 or filters[0] != image[1]:
+        raise Unreadable(f"its weights {filters}, with group={groups}, do not suit its input {image}")
+    if node.attribute("kernel_shape", filters[2:]) != filters[2:]:
+        raise Unreadable(f"its kernel_shape is not that of its weights {filters}")
+    fields = _geometry(node, image, filters[2:])
+    fields |= _cropping(node, fields, len(image) - 2)
+    fields |= {"out_channels": filters[1] * groups, "groups": groups, "bias": bool(node.input(2))}
+    _check(node, ConvTranspose2dCase(layout="NCHW", **fields))
+    return _filtering(node, CONV_TRANSPOSE2D, fields, 1)
 
 
 def pooling(node: Node) -> Layer:
