@@ -10,6 +10,7 @@ import click
 from .options import CannotTest, Duration, LinuxCommand, Percent, cores, fresh_seed
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
+STARTERS = ["conv2d", "pool2d", "matmul", "softmax", "norm", "attention", "conv_transpose2d"]
 
 
 class Commands(click.Group):
@@ -133,7 +134,7 @@ def fuzz(seconds: float | None, **options: Any) -> None:
 @click.option("--out", type=FOLDER, default="kerneldiff-out/demo", help="Reports. Each demo starts afresh.")
 @click.option("--regressions", type=FOLDER, show_default="OUT/regressions")
 def demo(**options: Any) -> None:
-    """Plant historical DEFECTS (by default all) in the bundled kernels, and find them. Exits 0 if all are found."""
+    """Plant DEFECTS (by default the historical ones) in the bundled kernels, and find them. Exits 0 if all are found."""
     _prepare_workers()
     from .fuzzing import demo
 
@@ -192,7 +193,7 @@ def report(folder: Path) -> None:
 
 
 @main.command()
-@click.argument("operator", type=click.Choice(["conv2d", "pool2d"]))
+@click.argument("operator", type=click.Choice(STARTERS))
 @click.argument("folder", type=FOLDER, default=".")
 def init(operator: str, folder: Path) -> None:
     """Write a working target and kernel for OPERATOR into FOLDER."""

@@ -1,7 +1,9 @@
 import pytest
 
+from kerneldiff.cli.main import STARTERS
 
-@pytest.mark.parametrize("operator", ["conv2d", "pool2d"])
+
+@pytest.mark.parametrize("operator", STARTERS)
 def test_init_writes_a_short_target_that_passes(project, quick_device, operator):
     assert project.run("init", operator, "new folder").status == 0
     target = project.root / "new folder" / f"test_{operator}.py"
