@@ -4,42 +4,15 @@ import numpy as np
 import pytest
 from onnx import TensorProto, external_data_helper, helper
 from onnx.reference import ReferenceEvaluator
-from onnx_models import conv, model, node, pool, value
+from onnx_models import conv, matched, model, node, pool, value
 
 import kerneldiff as kd
 from kerneldiff.networks import onnx_file
-from kerneldiff.networks.matching import match
 from kerneldiff.networks.onnx_layers import read
 from kerneldiff.oracles import Conv2dCase, Pool2dCase
-from kerneldiff.strategies.space import Space
 
 W = (6, 4, 3, 3)
 PADS = ("pad_top", "pad_left", "pad_bottom", "pad_right")
-
-
-@pytest.fixture
-def network(tmp_path):
-    def network(made, **lengths):
-        path = tmp_path / "my módel.onnx"
-        path.write_bytes(made if isinstance(made, bytes) else made.SerializeToString())
-        return read(path, lengths)
-
-    return network
-
-
-@pytest.fixture
-def layer(network):
-    def layer(made, **lengths):
-        found = network(made, **lengths)
-        assert not found.unread
-        ((only, _),) = found.layers
-        return only
-
-    return layer
-
-
-def matched(layer, where=None, knobs=None, **limits):
-    return match(Space(layer.operator.case_type, limits, where, knobs), layer)
 
 
 @pytest.mark.parametrize(
