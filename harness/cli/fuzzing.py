@@ -22,8 +22,7 @@ from ..reports import branches, text
 from ..reports.coverage import total_of
 from ..reports.folder import write_reports
 from ..strategies import UsageError
-from ..strategies.limits import unknown
-from ..targets.defects import installed_defects
+from ..targets.defects import defects_named, installed_defects
 from ..targets.loading import TargetRef, installed_targets, resolve
 from ..workers.worker import stopping
 from .progress import progress
@@ -173,10 +172,7 @@ def demo(
     regressions: Path | None,
     **options: Any,
 ) -> int:
-    installed = installed_defects()
-    for name in set(defects) - installed.keys():
-        raise unknown("defect", name, installed)
-    chosen = [defect for name, defect in installed.items() if name in defects or not defects]
+    chosen = defects_named(defects) or list(installed_defects().values())
     out = _writable(out)
     regressions = _writable(regressions or out / "regressions")
     settings = Settings(regressions=regressions, devices=[device], findings_a_target=1, **options)

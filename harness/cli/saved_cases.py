@@ -12,7 +12,7 @@ from ..model.finding import Finding
 from ..reports.folder import write_reports
 from ..strategies import UsageError
 from ..strategies.limits import unknown
-from ..targets.defects import installed_defects
+from ..targets.defects import defects_named
 from ..workers import devices
 from ..workers.executor import Executor
 
@@ -21,13 +21,11 @@ def replay(case: Path, target: str | None, defect: str | None, device: str | Non
     data = saved.read(case)
     parsed = saved.parse(data, case, saved.one_target(target, Path.cwd()) if target else None)
     ref = parsed.ref
-    if defect and defect not in installed_defects():
-        raise unknown("defect", defect, installed_defects())
+    chosen = defects_named([defect] if defect else [])
     info = devices.choose(device, click.echo)
     with tempfile.TemporaryDirectory(prefix="kerneldiff-") as folder:
-        if defect:
-            planted = installed_defects()[defect].planted(Path(folder))
-            ref = type(ref)(planted.source, ref.name)
+        if chosen:
+            ref = type(ref)(chosen[0].planted(Path(folder)).source, ref.name)
         result = replaying.replay(Executor(ref, device, timeout), parsed.reproducer)
     if isinstance(result, Finding):
         click.echo(message.failure_message(ref.name, result))

@@ -4,10 +4,12 @@ import importlib.metadata
 import importlib.util
 import re
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..strategies import UsageError
+from ..strategies.limits import unknown
 from .loading import TargetRef
 
 
@@ -17,6 +19,7 @@ class Defect:
     summary: str
     target: TargetRef
     patch: str
+    by_name: bool = False
 
     def planted(self, folder: Path) -> TargetRef:
         """The target in a patched copy of its package, made under `folder`."""
@@ -53,10 +56,11 @@ def apply_patch(patch: str, package: Path) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def installed_defects() -> dict[str, Defect]:
+def every_defect() -> dict[str, Defect]:
     """Each `defects/NAME.patch` beside a module of installed targets, in natural order.
 
-    A patch starts with a line of summary and a line `Target: NAME`.
+    A patch starts with a line of summary and a line `Target: NAME`. A third, `Demo: by name`, keeps it out of a
+    demo that does not name it.
     """
     defects = {}
     for point in importlib.metadata.entry_points(group="kerneldiff.targets"):
@@ -64,5 +68,19 @@ def installed_defects() -> dict[str, Defect]:
         for path in sorted(paths, key=lambda p: (len(p.stem), p.stem)):
             summary, target, patch = path.read_text(encoding="utf-8").split("\n", 2)
             ref = TargetRef(point.module, target.removeprefix("Target: "))
-            defects[path.stem] = Defect(path.stem, summary, ref, patch)
+            defects[path.stem] = Defect(path.stem, summary, ref, patch, patch.startswith("Demo: by name\n"))
     return defects
+
+
+def installed_defects() -> dict[str, Defect]:
+    """Those that a demo plants if it is given no names."""
+    return {name: defect for name, defect in every_defect().items() if not defect.by_name}
+
+
+def defects_named(names: Collection[str]) -> list[Defect]:
+    """In the order of `every_defect`."""
+    every = every_defect()
+    for name in names:
+        if name not in every:
+            raise unknown("defect", name, installed_defects())
+    return [defect for name, defect in every.items() if name in names]
