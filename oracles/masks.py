@@ -28,24 +28,20 @@ def mask_values(case: Any, rng: RandomState, shape: tuple[int, ...], seen: Array
 
     Runs of hidden elements at either end cover whole blocks of a kernel that works through a row in blocks.
     """
-    rows, places = (*shape[:-1], 1), np.arange(shape[-1])
-
-    def by_row() -> Array:
-        """Numbers in [0, 1). Padding hides the same elements of every row, so often they are all one number."""
-        return rng.random_sample(rows) if rng.randint(2) else np.full(rows, rng.random_sample())
-
-    kept = np.minimum((by_row() * 1.2 * seen).astype(int), np.subtract(seen, 1))
-    scattered = rng.random_sample(shape) < rng.choice([0.0, 0.1, 0.5, 0.9, 1.0])
-    before, after = places < kept, places > kept
-    window = abs(places - kept) > rng.random_sample() * shape[-1] / 4
-    hidden = np.choose((by_row() * 6).astype(int), [scattered, scattered, before, before, after, window])
-    hidden &= places != kept
+    # What is drawn first does not depend on the shape, so the first row keeps its pattern as a case shrinks.
+    density, width = rng.choice([0.0, 0.1, 0.5, 0.9, 1.0]), rng.random_sample() * shape[-1] / 4
+    one_place, one_pattern, beyond, plain, soft = rng.random_sample(5) < (1 / 2, 1 / 2, 1 / 2, 1 / 3, 1 / 8)
+    place, pattern, emptied = np.moveaxis(rng.random_sample((*shape[:-1], 1, 3)), -1, 0)
+    # Padding hides the same elements of every row.
+    place, pattern = place.flat[0] if one_place else place, pattern.flat[0] if one_pattern else pattern
+    places, kept = np.arange(shape[-1]), np.minimum(np.floor(1.2 * place * seen), np.subtract(seen, 1))
+    scattered, before = rng.random_sample(shape) < density, places < kept
+    patterns = [scattered, scattered, before, before, places > kept, abs(places - kept) > width]
+    hidden = np.choose((pattern * len(patterns)).astype(int), patterns) & (places != kept)
     if case.masked_rows:
-        hidden |= (rng.random_sample(rows) < 0.3) & (places < (seen if rng.randint(2) else shape[-1]))
-    finite = rng.randint(-32, 33, shape) / 8 * (rng.randint(3) > 0)
-    return np.where(
-        hidden, LARGE_NEGATIVE if case.mask == "finite" or not rng.randint(8) else -np.inf, finite
-    )
+        hidden |= (emptied < 0.3) & (places < (shape[-1] if beyond else seen))
+    finite = np.zeros(shape) if plain else rng.randint(-32, 33, shape) / 8
+    return np.where(hidden, LARGE_NEGATIVE if soft or case.mask == "finite" else -np.inf, finite)
 
 
 def with_masked_rows(case: Any, result: Expected, empty: Array, zero: float = 0.0) -> Expected:

@@ -1,5 +1,6 @@
 """A batch that Oclgrind owes to some of a target's paths. It ends by count, however busy the machine is."""
 
+import math
 from collections.abc import Iterator
 
 from ..model.trial import Outcome
@@ -17,6 +18,9 @@ LENGTHS = (19, 64, 37, 6, 32, 131)
 # little, to see how the launch grows, and then to the first of these lengths that stays within both limits.
 SHORT_STRETCH, STRETCHES = 19, (2069, 1031, 523, 263)
 STRETCHED_ITEMS, STRETCHED_WORK = 1 << 13, 1 << 19
+# Where each element's work-item reads its whole row, time grows with the square of the length. A kernel that grows
+# this much faster than its length is stretched only as far as these seconds allow.
+STEEP, STEEP_SECONDS = 1.5, 3.0
 # Draws for each case that is owed. Some are declined or too large, or lead to another build.
 DRAWS_A_CASE = 8
 
@@ -58,12 +62,20 @@ class Audit(Fuzzer):
             return longer if longer and longer.work() <= max(STRETCHED_WORK, 4 * case.work()) else None
 
         for axis in self._axes:
-            slope = items / max(fields[axis], 1)
+            slope, seconds = items / max(fields[axis], 1), math.inf
             if short := along(axis, SHORT_STRETCH):
-                slope = (self._run_on_path(short).work_items - items) / (getattr(short, axis) - fields[axis])
+                outcome = self._run_on_path(short)
+                slope = (outcome.work_items - items) / (getattr(short, axis) - fields[axis])
+                seconds = outcome.seconds
             affordable = (along(axis, length) for length in STRETCHES if slope * length <= STRETCHED_ITEMS)
-            if longest := next(filter(None, affordable), None):
-                self._run_on_path(longest)
+            if not (longer := list(filter(None, affordable))):
+                continue
+            least = longer.pop()
+            taken, length = self._run_on_path(least).seconds, getattr(least, axis)
+            if taken > STEEP * seconds * length / SHORT_STRETCH:
+                longer = [c for c in longer if taken * (getattr(c, axis) / length) ** 2 <= STEEP_SECONDS]
+            if longer and longer[0] != least:
+                self._run_on_path(longer[0])
 
     def _cases(self, smallest: list[Case]) -> Iterator[Case]:
         batch, space, axes = self._batch, self._space, self._axes
