@@ -9,7 +9,7 @@ _CROSS_CORRELATION, _CONVOLUTION = 151, 152
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     return ctypes.CDLL(LIBRARY)
 
 
@@ -21,5 +21,5 @@ def call(
     arguments += map(ctypes.c_size_t, sizes)
     for handle, offset in buffers:
         arguments += [ctypes.c_void_p(handle), ctypes.c_size_t(offset)]
-    function = getattr(_library(), f"CLBlastS{routine}")
+    function = getattr(library(), f"CLBlastS{routine}")
     return int(function(*arguments, ctypes.byref(ctypes.c_void_p(queue)), None))
