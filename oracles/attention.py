@@ -84,7 +84,7 @@ class AttentionCase(TypedCase):
 
     def work(self) -> int:
         scores = self.batch * self.heads * self.queries * self.keys
-        return scores * (2 * self.depth + 4 * WORK_PER_ELEMENT) + WORK_PER_ELEMENT * self.elements()
+        return scores * (self.depth + 2 * WORK_PER_ELEMENT) + WORK_PER_ELEMENT * self.elements()
 
     def classes(self) -> dict[str, bool]:
         return {

@@ -45,7 +45,7 @@ class NormCase(TypedCase):
         return (2 * self.rows + self.gain + self.bias) * self.length
 
     def work(self) -> int:
-        return 4 * WORK_PER_ELEMENT * self.elements()
+        return 2 * WORK_PER_ELEMENT * self.elements()
 
     def classes(self) -> dict[str, bool]:
         return {

@@ -55,7 +55,7 @@ class SoftmaxCase(TypedCase):
         return self.outer * self.length * self.inner * (3 if self.mask else 2)
 
     def work(self) -> int:
-        return 4 * WORK_PER_ELEMENT * self.elements()
+        return 2 * WORK_PER_ELEMENT * self.elements()
 
     def classes(self) -> dict[str, bool]:
         return {

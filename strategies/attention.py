@@ -31,10 +31,10 @@ DEPTHS = (8, 16, 32, 32, 40, 64, 64, 80, 96, 128, 256)
 def _queries(rng: Random, case: AttentionCase) -> int:
     """One token, a whole prompt, or its last part."""
     kind = rng.random()
-    if kind < 0.3:
-        return 1 if kind < 0.15 else case.keys
+    if kind < 0.25:
+        return 1 if kind < 0.12 else case.keys
     queries = tiled(rng, case.keys)
-    return rng.randint(1, case.keys) if case.causal and queries > case.keys else queries
+    return rng.randint(-(-case.keys // 3), case.keys) if case.causal and queries > case.keys else queries
 
 
 _CASES = cases(

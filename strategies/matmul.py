@@ -15,7 +15,8 @@ from .tiles import row, tiled
 # (batch, m, n, k) from BERT, GPT-2, ViT, Whisper, Llama, Qwen and ResNet: whole prompts, and one token at a time.
 LAYERS = (
     (1, 128, 768, 768),
-    (1, 1, 4096, 4096),
+    (1, 1, 3072, 3072),
+    (1, 1, 1024, 4096),
     (12, 128, 128, 64),
     (1, 1, 2304, 768),
     (1, 197, 768, 192),

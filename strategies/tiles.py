@@ -15,16 +15,16 @@ def _about(rng: Random, tile: int, most: int) -> int:
 
 
 def tiled(rng: Random, *others: int) -> int:
-    """A fast path needs every axis aligned at once, so a length often takes after the `others`."""
-    if others and rng.random() < 0.5:
+    """A fast path needs every axis aligned at once, and a corner tile none, so a length often takes after the `others`."""
+    if others and rng.random() < 0.6:
         if (tile := min(min(other & -other for other in others), 64)) >= 4:
             return tile * rng.randint(1, 3)
         if min(others) > 16:
-            return _about(rng, rng.choice(TILES[2:]), 2)
+            return rng.choice((16, 32, 32, 64, 64)) + rng.randint(1, rng.choice((3, 31, 63)))
     kind = rng.random()
     if kind < 0.08:
         return rng.choice((1, *others))
-    if kind < 0.55:
+    if kind < 0.48:
         return rng.randint(1, rng.choice((4, 8, 16, 20)))
     return _about(rng, rng.choice(TILES), 3) if kind < 0.9 else rng.randint(17, 140)
 

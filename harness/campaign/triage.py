@@ -155,9 +155,10 @@ class Triage:
         """A finding after all, if the failure could not be brought back but has been seen before."""
         record, trial, kind = self.record, sighting.trial, sighting.kinds[0]
         case = job.executor.target.operator.case_type(**trial.case)
-        hurried = verdict.why == "slow" and waited_less(sighting.text, job.executor.timeout)
+        slow = verdict.why in ("slow", "steep")
+        hurried = slow and waited_less(sighting.text, job.executor.timeout)
         if verdict.why != "known":
-            job.guidance.acquit(trial, slow=verdict.why == "slow" and not hurried)
+            job.guidance.acquit(trial, slow=slow and not hurried)
         if verdict.why == "known":
             self._triages -= 1
         elif verdict.why == "probes":
@@ -167,11 +168,11 @@ class Triage:
         elif verdict.why == "needs alignment":
             align = job.raise_alignment()
             record.note(f"The kernel relies on aligned buffers, so guard pages lie up to {align} bytes away.")
-        elif hurried:
-            job.hasty = False
-        elif verdict.why == "slow":
-            job.limit_work(trial.mode, case.work())
-            record.note("A large case was slow but did not hang, so cases were kept smaller.")
+        elif slow:
+            job.hasty &= not hurried
+            if verdict.why == "steep" or not hurried:
+                job.limit_work(trial.mode, case.work())
+                record.note("A large case was slow but did not hang, so cases were kept smaller.")
         elif verdict.why == "our settings":
             job.distrust(trial.mode)
             record.note(f"{_OUR_SETTINGS[trial.mode]} It was {kind} on: {case.describe()}")

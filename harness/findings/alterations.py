@@ -15,10 +15,12 @@ class Dismissed:
     """No new fault after all. "our settings" is a failure that the user's own build does not have.
 
     "probes" is one that only instrumented code has, and "lifting" one that needs the `culprits` to be lifted.
-    An "unconfirmed" one may need any of its `culprits`.
+    An "unconfirmed" one may need any of its `culprits`. A "steep" one is slow, as shorter cases foretell.
     """
 
-    why: Literal["needs alignment", "slow", "known", "our settings", "probes", "lifting", "unconfirmed"]
+    why: Literal[
+        "needs alignment", "slow", "steep", "known", "our settings", "probes", "lifting", "unconfirmed"
+    ]
     culprits: tuple[str, ...] = ()
 
 

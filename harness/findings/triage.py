@@ -18,6 +18,7 @@ from .grouping import duplicate_of, same_fault, widened
 from .message import describe_earlier
 from .predicate import STALE_KINDS, Predicate
 from .reduction import Reduced, recurs, reduce
+from .slowness import grows_steeply
 from .values import VALUE_SECONDS, shrink_values
 
 SHRINK_SECONDS = 30.0
@@ -52,6 +53,8 @@ def triage(
     stale = next(
         (k for k in known if k.stateful and {*k.kinds, *STALE_KINDS, "crash"} >= {*sighting.kinds}), None
     )
+    if "hang" in sighting.kinds and grows_steeply(executor, sighting.trial):
+        return Dismissed("steep")
     try:
         if "hang" in sighting.kinds:
             confirmed: Confirmed | None = _suspected_hang(executor, sighting, unlike)

@@ -9,6 +9,7 @@ import kerneldiff as kd
 from kerneldiff.findings import saved
 from kerneldiff.findings.confirmation import MOST_RUNS
 from kerneldiff.findings.replay import replay
+from kerneldiff.findings.slowness import grows_steeply
 from kerneldiff.model.finding import Finding
 from kerneldiff.search.batch import BATCH_CASES
 from kerneldiff.workers.executor import Executor
@@ -161,3 +162,16 @@ def test_a_library_can_make_a_sub_buffer_of_a_tensor(compiling_device, tmp_path,
         """
     record = hunt(write_target(tmp_path, python), tmp_path, cases=50)
     assert (record.findings, record.tally.cases >= 50) == ({}, True)
+
+
+@pytest.mark.parametrize(
+    ("body", "steep"),
+    [
+        ("for (int j = 0; j < n; j++) x = sin(x + src[j]);", True),
+        ("while (n > 65535) x += ((global volatile float *)src)[0];", False),
+    ],
+)
+def test_a_quadratic_kernel_is_told_from_one_that_hangs_on_a_long_axis(guarded_device, tmp_path, body, steep):
+    ref = copier(tmp_path, f"float x = 0; {body} dst[i] = x == 7 ? 0 : src[i];")
+    trial = saved.parse({"case": {"width": 70_000}}, tmp_path, ref).reproducer.trial
+    assert grows_steeply(Executor(ref), trial) is steep

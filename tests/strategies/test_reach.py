@@ -127,6 +127,8 @@ DEFAULTS = {
 }
 GEOMETRY = {"batch", "height", "width", "channels", "out_channels", "out_h", "out_w"}
 GEOMETRY |= {"kernel_h", "kernel_w", "stride_h", "stride_w", "pad_top", "pad_bottom", "pad_left", "pad_right"}
+GEOMETRY |= {"output_pad_h", "output_pad_w", "m", "n", "k", "outer", "length", "inner", "rows"}
+GEOMETRY |= {"heads", "queries", "keys", "depth"}
 
 
 def varying(cases):

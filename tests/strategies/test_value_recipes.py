@@ -8,8 +8,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kerneldiff.oracles import Conv2dCase, Numerics, Pool2dCase, TensorSpec, WinogradInputCase
+from kerneldiff.model.trial import Trial, make_inputs
+from kerneldiff.oracles import (
+    AttentionCase,
+    Conv2dCase,
+    ConvTranspose2dCase,
+    MatmulCase,
+    NormCase,
+    Numerics,
+    Pool2dCase,
+    SoftmaxCase,
+    TensorSpec,
+    WinogradInputCase,
+)
 from kerneldiff.oracles.dtypes import DTYPES
+from kerneldiff.strategies.rows import ROW_STYLES
 from kerneldiff.strategies.values import POOL_SIZE, SPECIAL_STYLES, STYLES, make_values
 
 DIGESTS = json.loads(Path(__file__).with_name("value_digests.json").read_text())
@@ -64,8 +77,51 @@ def test_a_case_asks_for_the_values_that_it_always_did():
     assert digest(case_values()) == DIGESTS["cases"]
 
 
+SIZES = {"outer": 2, "length": 9, "inner": 2}
+HEADS = {"heads": 2, "queries": 3, "keys": 7, "depth": 2, "causal": True}
+PRODUCT = {"m": 2, "n": 3, "k": 64, "bias": True, "beta": 0.5}
+SPECS = [
+    TensorSpec((5, 7), "bf16"),
+    TensorSpec((40,), "i64"),
+    TensorSpec((40,), "i64", range=(-3, 2**62)),
+    TensorSpec((40,), "i32", range=(0, 6)),
+    TensorSpec((40,), "f16", range=(0.1, np.inf)),
+    TensorSpec((2, 5000), range=(-1, 1), generator=lambda rng, values: rng.permutation(values)),
+]
+LAYERS = [
+    *(SoftmaxCase(**SIZES, mask=mask, dtype=dtype) for mask, dtype in ((True, "f32"), ("finite", "f16"))),
+    SoftmaxCase(**SIZES, mask=True, masked_rows="any", scale=3.0, log=True, dtype="bf16"),
+    *(NormCase(rows=2, length=9, gain=True, bias=True, dtype=dtype) for dtype in ("f32", "f16")),
+    *(
+        AttentionCase(**HEADS, mask=True, dtype=t, masked_rows=rows)
+        for t, rows in (("f32", None), ("f16", "nan"))
+    ),
+    *(
+        MatmulCase(**PRODUCT, b_dtype=b, dtype=dtype)
+        for b, dtype in ((None, "f16"), ("q4_0", "f32"), ("q8_0", "f32"))
+    ),
+    ConvTranspose2dCase(height=2, kernel_w=3, bias=True, dst_dtype="f16"),
+]
+
+
+def layer_values(style):
+    """As bytes, which every type has."""
+    for seed in range(8):
+        arrays = [make_values(spec, style, seed, 0, 1e6) for spec in SPECS]
+        for case in LAYERS:
+            numerics = Numerics(storage=case.dtype_of("dst"))
+            arrays += make_inputs(case, numerics, Trial({}, style, seed)).values()
+        yield from (array.view(np.uint8) for array in arrays if array is not None)
+
+
+@pytest.mark.parametrize("style", STYLES + ROW_STYLES)
+def test_rows_masks_ranges_and_blocks_get_the_values_that_they_always_did(style):
+    assert digest(layer_values(style)) == DIGESTS["layers"][style]
+
+
 def test_no_style_is_ever_removed():
     assert DIGESTS["styles"].keys() == set(EVERY_STYLE)
+    assert DIGESTS["layers"].keys() == {*STYLES, *ROW_STYLES}
 
 
 @pytest.mark.parametrize("style", STYLES)
