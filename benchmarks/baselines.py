@@ -5,6 +5,7 @@ It exits with 0 if the target passed. Anything else, a crash too, means that the
 
 import itertools
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -13,11 +14,15 @@ from typing import Any
 import numpy as np
 from bare import BareDevice
 from hypothesis import strategies as st
+from tolerances import allclose, mean_square
+from typical import SHAPES, typical
 
+from kerneldiff.oracles import Case
 from kerneldiff.runtime.probe import open_queue
 from kerneldiff.strategies.choices import draw_batch
 from kerneldiff.strategies.space import Space
 from kerneldiff.targets.loading import TargetRef
+from kerneldiff.targets.target import Target
 from kerneldiff.workers import devices
 
 # (side, channels, kernels, window, stride, pad, batch)
@@ -41,6 +46,13 @@ QUANTISATION = {
     "dst_zero_point": 5,
 }
 LARGEST = {"kernel": 5, "stride": 3, "pad": 2, "batch": 3}
+# A typical case that takes this much processor time has hung, and the timer's signal ends the process.
+HANG_SECONDS = 10
+
+
+def is_untimed(baseline: str, target: str) -> bool:
+    """A list of typical shapes is short, so it runs to its end however slow the builds are."""
+    return baseline in ("fixed", "nmse") and target in SHAPES
 
 
 def _options(space: Space) -> dict[str, Any]:
@@ -81,14 +93,30 @@ def hypothesis(space: Space, seed: int) -> Iterator[dict[str, Any]]:
         yield from draw_batch(plain_strategy(space), 100, seed * 1000 + batch)
 
 
+def typical_cases(target: Target) -> list[Case]:
+    space, cases = target.space, []
+    for proposal in typical(target, _options(space)):
+        if not (fields := space.valid(QUANTISATION | proposal)):
+            raise ValueError(f"{target.name} does not take {proposal}.")
+        cases.append(space.case_type(**fields))
+    return cases
+
+
 def main(baseline: str, source: str, name: str, seconds: str, seed: str) -> int:
     info, target = devices.choose(), TargetRef(source, name).load()
     os.environ.update(devices.driver_env(info.library))
     device, rng = BareDevice(target, open_queue(info)), np.random.default_rng(int(seed))
+    close = mean_square if baseline == "nmse" else allclose
+    if is_untimed(baseline, name):
+        for case in typical_cases(target):
+            signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
+            if not device.passes(case, rng, close):
+                return 1
+        return 0
     deadline, space = time.monotonic() + float(seconds), target.space
-    for proposal in {"fixed": fixed, "hypothesis": hypothesis}[baseline](space, int(seed)):
+    for proposal in (hypothesis if baseline == "hypothesis" else fixed)(space, int(seed)):
         fields = space.valid(QUANTISATION | proposal)
-        if fields and not device.passes(space.case_type(**fields), rng):
+        if fields and not device.passes(space.case_type(**fields), rng, close):
             return 1
         if time.monotonic() > deadline:
             break

@@ -1,4 +1,4 @@
-"""How many planted faults and mutants kerneldiff finds, beside its unguided search and two usual tests on equal time."""
+"""How many planted faults and mutants kerneldiff finds, beside its unguided search and usual tests on equal time."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from typing import Any
 import click
 import mutants
 import planted
+from baselines import is_untimed
 from compiled import faults as compiled_faults
 from compiled import true_build
 from compiled import unseen as compiled_unseen
@@ -25,14 +26,17 @@ from kerneldiff.targets.loading import TargetRef
 
 HERE = Path(__file__).parent
 SEARCHES = {"kerneldiff": [], "unguided": ["--no-guidance"], "unlifted": ["--no-lifting"]}
-TESTERS = (*SEARCHES, "fixed", "hypothesis")
+TESTERS = (*SEARCHES, "fixed", "nmse", "hypothesis")
 SECONDS = {"reported": 20, "further": 20, "mutants": 5, "narrow": 60, "unseen": 60}
 SECONDS |= dict.fromkeys(("compiled-mutants", "compiled-faults", "compiled-unseen", "true-build"), 60)
+SECONDS |= {"operator-defects": 20, "operator-mutants": 10}
 # An unseen set runs only when it is named, so that nobody tunes to it by accident.
 USUAL_SETS = tuple(name for name in SECONDS if not name.endswith("unseen"))
 QUICK_MUTANTS = 30
 # A baseline that has not ended this long after its time has met a hang, which counts as finding it.
 GRACE_SECONDS = 20
+# An untimed baseline tells a busy hang by itself. This is for one that sleeps.
+UNTIMED_SECONDS = 300
 # A shorter time to find counts as this in a ratio, so that none divides by zero.
 SHORTEST_SECONDS = 0.01
 
@@ -41,12 +45,11 @@ Result = dict[str, Any]
 
 def _baseline(name: str, ref: TargetRef, seconds: float, seed: int, env: dict[str, str]) -> Result:
     command = [sys.executable, HERE / "baselines.py", name, ref.source, ref.name, str(seconds), str(seed)]
+    limit = UNTIMED_SECONDS if is_untimed(name, ref.name) else seconds + GRACE_SECONDS
     try:
-        done = subprocess.run(
-            command, capture_output=True, text=True, timeout=seconds + GRACE_SECONDS, env=env
-        )
+        done = subprocess.run(command, capture_output=True, text=True, timeout=limit, env=env)
     except subprocess.TimeoutExpired:
-        return {"found": True}
+        return {"found": True, "hung": True}
     # An argument that the driver refuses is the baseline's own mistake.
     if "Traceback" in done.stderr and ("pyopencl" not in done.stderr or "clSetKernelArg" in done.stderr):
         raise RuntimeError(done.stderr)
@@ -77,23 +80,33 @@ def _search(ref: TargetRef, options: list[str], folder: Path, env: dict[str, str
     }
 
 
+def _one_is_enough(subject: Subject) -> bool:
+    """For the other faults, the number of findings is measured too. An unedited subject gets its whole time."""
+    faulty = subject.edits or subject.patch
+    return bool(faulty and (subject.folder or subject.target in mutants.OPERATOR_FILES))
+
+
 def measure(subject: Subject, seconds: float, seed: int, testers: list[str]) -> Result:
-    """Every tester starts with its own copy and empty build caches."""
+    """Every timed tester starts with its own copy and empty build caches. The untimed ones share theirs."""
     result: Result = {"name": subject.name, "chosen": subject.chosen, "builds": True}
-    for tester in testers:
-        with tempfile.TemporaryDirectory() as name:
-            ref = subject.plant(Path(name))
-            env = os.environ | {"KERNELDIFF_CACHE": name, "HYPOTHESIS_STORAGE_DIRECTORY": name}
+    with tempfile.TemporaryDirectory() as root:
+        for tester in testers:
+            folder = Path(root, "untimed" if is_untimed(tester, subject.target) else tester)
+            folder.mkdir(exist_ok=True)
+            ref = subject.plant(folder)
+            env = os.environ | dict.fromkeys(
+                ("KERNELDIFF_CACHE", "HYPOTHESIS_STORAGE_DIRECTORY"), str(folder)
+            )
             if tester in SEARCHES:
                 options = [*SEARCHES[tester], "--for", f"{seconds}s", "--seed", str(seed)]
-                options += ["--max-findings", "1"] if subject.folder and subject.edits else []
-                result[tester] = _search(ref, options, Path(name), env)
+                options += ["--max-findings", "1"] if _one_is_enough(subject) else []
+                result[tester] = _search(ref, options, folder, env)
                 result["builds"] = result[tester].pop("builds") or subject.breaks_build
             else:
-                env |= {"POCL_CACHE_DIR": f"{name}/pocl", "PYOPENCL_NO_CACHE": "1"}
+                env |= {"POCL_CACHE_DIR": str(folder / "pocl"), "PYOPENCL_NO_CACHE": "1"}
                 result[tester] = _baseline(tester, ref, seconds, seed, env)
-        if not result["builds"]:
-            break
+            if not result["builds"]:
+                break
     click.echo(json.dumps(result), err=True)
     return result
 
@@ -218,8 +231,8 @@ def main(
 
     Exits with 1 after a false alarm or a witness that does not hold.
     """
-    drawn = mutants.sample()[: QUICK_MUTANTS if quick else None]
-    every = {"reported": planted.REPORTED, "further": planted.FURTHER, "mutants": drawn}
+    some = slice(QUICK_MUTANTS if quick else None)
+    every = {"reported": planted.REPORTED, "further": planted.FURTHER, "mutants": mutants.sample()[some]}
     every |= {
         "narrow": [*first.FAULTS, *second.FAULTS, *third.FAULTS, *fourth.FAULTS],
         "unseen": unseen.FAULTS,
@@ -227,6 +240,8 @@ def main(
         "compiled-faults": compiled_faults.FAULTS,
         "compiled-unseen": compiled_unseen.FAULTS,
         "true-build": true_build.FAULTS,
+        "operator-defects": planted.OPERATOR_DEFECTS,
+        "operator-mutants": mutants.operator_sample()[some],
     }
     subjects = {
         name: [s for s in every[name] if not only or any(text in s.name for text in only)]

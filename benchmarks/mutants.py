@@ -28,6 +28,15 @@ OWNERS = {
     "winograd_output.cl": [("#include", "winograd_output")],
     "batched_gemm.cl": [("kernel void", "conv_winograd")],
 }
+# The kernels of the products, the row operators and transposed convolution. Each has the headers that it uses fully.
+OPERATOR_FILES = {
+    "gemm_tiled": ["gemm.cl"],
+    "gemv_blocks": ["gemv_blocks.cl"],
+    "softmax_rows": ["softmax.cl", "reduce.h"],
+    "norm_rows": ["norm.cl", "floats.h"],
+    "attention_flash": ["attention.cl"],
+    "conv_transposed": ["conv_transpose.cl"],
+}
 AXES = [("height", "width"), ("out_h", "out_w"), ("pad_top", "pad_left"), ("pad_bottom", "pad_right")]
 AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")] + [
     ("ky", "kx"),
@@ -37,6 +46,16 @@ AXES += [(f"{name}_h", f"{name}_w") for name in ("kernel", "stride", "dilation")
 COMPILED_AXES = [(f"{name}_HEIGHT", f"{name}_WIDTH") for name in ("SRC", "DST", "WEI", "POOL")]
 COMPILED_AXES += [(f"{name}_Y", f"{name}_X") for name in ("STRIDE", "DILATION")]
 COMPILED_AXES += [("PAD_TOP", "PAD_LEFT"), ("PAD_BOTTOM", "PAD_RIGHT"), ("ky", "kx"), ("oy", "ox")]
+# Names that are easily taken for each other there.
+OPERATOR_AXES = {
+    "gemm_tiled": [("m", "n"), ("top", "left"), ("across", "down"), ("a_k", "b_k"), ("a_batch", "b_batch")],
+    "gemv_blocks": [("m", "n"), ("a_row", "b_row"), ("a_batch", "b_batch")],
+    "softmax_rows": [("src_step", "dst_step"), ("src_outer", "mask_outer"), ("src_offset", "dst_offset")],
+    "norm_rows": [("src_row", "dst_row"), ("src_offset", "dst_offset"), ("tail", "length")],
+    "attention_flash": [("queries", "keys")],
+    "conv_transposed": [pair for pair in AXES if pair[0] not in ("pad_bottom", "ky")]
+    + [("channels", "kernels")],
+}
 
 Rules = dict[str, list[tuple[str, str]]]
 
@@ -74,7 +93,15 @@ RULES: Rules = {
     ],
 }
 COMPILED_RULES = RULES | {"swapped axis": _swaps(COMPILED_AXES)}
+# So that every mutant builds: these kernels divide floats, which have no %, and add numbers to pointers.
+BUILDING = {" / ": (" / ", " * "), r" \+= ": (r"(?<!\b[ab])(?<!src|dst)(?<!mask) \+= ", " = ")}
+OPERATOR_RULES = RULES | {
+    "changed operator": [BUILDING.get(rule[0], rule) for rule in RULES["changed operator"]],
+    "dropped barrier": [(r"\bbarrier\(\w+\)", "")],
+    "changed constant": [("-INFINITY", "0.0f"), (r"\b0\.0f", "1.0f"), (r"\b1\.0f", "0.0f")],
+}
 COUNT = 210
+OPERATOR_COUNT = 20
 COMPILED_COUNT = 20
 
 
@@ -117,6 +144,16 @@ def every_compiled_mutant() -> Iterator[Subject]:
                 yield Subject(label, target, ((name, line, changed),), number, compiled.FOLDER)
 
 
+def every_operator_mutant(target: str) -> Iterator[Subject]:
+    # A name before " =" is being declared.
+    swaps = [(f"{pattern}(?! =)", other) for pattern, other in _swaps(OPERATOR_AXES[target])]
+    rules = OPERATOR_RULES | {"swapped axis": swaps}
+    for name in OPERATOR_FILES[target]:
+        for number, line in enumerate((SOURCES / name).read_text().splitlines(), 1):
+            for label, changed in _changes(name, number, line, rules) if _is_code(line) else ():
+                yield Subject(label, target, ((f"cl/{name}", line, changed),), number)
+
+
 def _expand(line: str) -> str:
     """FIRST(a, b) leaves a, and ALWAYS(...) is true."""
     if not (call := re.search(r"(FIRST|ALWAYS)\(", line)):
@@ -134,6 +171,15 @@ def _expand(line: str) -> str:
 def sample() -> list[Subject]:
     """A fixed draw. Its first part is the subset for quick runs."""
     return random.Random(0).sample(list(every_mutant()), COUNT)
+
+
+def operator_sample() -> list[Subject]:
+    """A fixed draw for each of the six kernels. They take turns, so that any first part is spread over them."""
+    draws = [
+        random.Random(0).sample(list(every_operator_mutant(target)), OPERATOR_COUNT)
+        for target in OPERATOR_FILES
+    ]
+    return [mutant for turn in zip(*draws, strict=True) for mutant in turn]
 
 
 def compiled_sample() -> list[Subject]:

@@ -2,6 +2,8 @@
 
 from subjects import Subject
 
+from kerneldiff.targets.defects import every_defect
+
 
 def fault(name: str, target: str, file: str, *texts: str) -> Subject:
     """`texts` alternate between old and new."""
@@ -18,6 +20,11 @@ def pool(name: str, *texts: str) -> Subject:
     return fault(name, "pool2d", "pool2d.cl", *texts)
 
 
+OPERATOR_DEFECTS = [
+    Subject(f"{defect.name} {defect.summary}", defect.target.name, (), patch=defect.patch)
+    for defect in every_defect().values()
+    if defect.by_name
+]
 REPORTED = [
     fault("one axis past 65,536", "conv_nchw", "cl/conv_nchw.cl", "const int k =", "const ushort k ="),
     fault(

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kerneldiff.cli import starting
-from kerneldiff.targets.defects import copy_package
+from kerneldiff.targets.defects import apply_patch, copy_package
 from kerneldiff.targets.loading import TargetRef
 
 PLAIN = ("conv2d", "pool2d")
@@ -19,6 +19,7 @@ class Subject:
 
     A target that is not kerneldiff's own is TARGET.py and TARGET.cl in `folder`, or is in that folder's targets.py.
     With `breaks_build`, a build error is the fault. Otherwise it means that the edit is no use.
+    A bundled defect has a `patch` in place of edits.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Subject:
     chosen: str | None = None
     witness: tuple[dict[str, Any], ...] = ()
     breaks_build: bool = False
+    patch: str = ""
 
     def unedited(self) -> "Subject":
         return Subject(self.target, self.target, (), folder=self.folder)
@@ -47,6 +49,7 @@ class Subject:
             (folder / f"{self.target}.cl").write_text((STARTERS / f"{self.target}.cl").read_text())
         else:
             ref = copy_package(TargetRef("kerneldiff.kernels.targets", self.target), folder)
+        apply_patch(self.patch, Path(ref.source).parent)
         for name, old, new in self.edits:
             path = Path(ref.source).parent / name
             parts = [path.read_text()] if self.line is None else path.read_text().splitlines(keepends=True)
