@@ -16,6 +16,7 @@ from .device import Device, Driver
 from .growth import Growth
 from .programs import BuildError, Deferred
 from .run import Run, took_buffers_of
+from .sub_groups import LOCKSTEP, calls_sub_group_functions
 
 
 class Runner:
@@ -95,6 +96,9 @@ class Runner:
         outcome.builds = tuple(program.key for program in device._programs.values())
         outcome.lifted = tuple(name for plan in device._plans.values() if plan for name in plan.names)
         if conditions.detail and outcome.kinds != ["build-error"]:
+            lockstep = outcome.symptoms and self.driver.info.is_pocl and self.driver.info.sub_group_sizes
+            if lockstep and any(calls_sub_group_functions(each.source) for each in device._programs.values()):
+                outcome.notes.append(LOCKSTEP)
             for request, program in device._programs.items():
                 outcome.notes.append(f"Built {request.describe()}\n{program.log}".rstrip())
         return outcome, took_buffers_of(device)

@@ -1,6 +1,7 @@
-"""Finds the kernels that require a size of sub-group in words that the device does not know.
+"""Finds the kernels whose sub-groups a device would run wrongly.
 
-Its compiler ignores such an attribute and picks a size itself, so a correct kernel would give wrong values.
+Some require a size in words that the device does not know. Its compiler ignores such an attribute and picks a size
+itself, so a correct kernel would give wrong values.
 """
 
 import re
@@ -14,6 +15,19 @@ from .toolchain import Toolchain
 
 _BUILT_IN = re.compile(r"\b(?:get_\w*sub_group|(?:intel_|qcom_)?sub_group_)")
 _TEXT = "#define KERNELDIFF_TEXT(size) #size\n"
+LOCKSTEP = (
+    "This may be PoCL's fault. It runs a sub-group function as a barrier of the whole work-group, and goes wrong where "
+    "one sub-group skips a call that another makes. Replay the case on Intel's runtime or on a GPU."
+)
+
+
+def _text_of(source: Source) -> str:
+    files = (content.decode(errors="replace") for _, content in source.files)
+    return "\n".join([source.head, *source.options, *files])
+
+
+def calls_sub_group_functions(source: Source) -> bool:
+    return bool(_BUILT_IN.search(_text_of(source)))
 
 
 class RequiredSizes:
@@ -45,9 +59,8 @@ class RequiredSizes:
         return why
 
     def _may_matter(self, source: Source) -> bool:
-        files = (content.decode(errors="replace") for _, content in source.files)
-        text = "\n".join([source.head, *source.options, *files])
-        return bool(re.search(rf"\b({'|'.join(self._unknown)})\b", text) and _BUILT_IN.search(text))
+        named = re.search(rf"\b({'|'.join(self._unknown)})\b", _text_of(source))
+        return bool(named) and calls_sub_group_functions(source)
 
     def _from_compiler(self, source: Source, kernel: str) -> str:
         """Only the compiler knows which attributes reach a kernel, so each becomes one that it reports at a use."""

@@ -18,9 +18,9 @@ LENGTHS = (19, 64, 37, 6, 32, 131)
 # little, to see how the launch grows, and then to the first of these lengths that stays within both limits.
 SHORT_STRETCH, STRETCHES = 19, (2069, 1031, 523, 263)
 STRETCHED_ITEMS, STRETCHED_WORK = 1 << 13, 1 << 19
-# Where each element's work-item reads its whole row, time grows with the square of the length. A kernel that grows
-# this much faster than its length is stretched only as far as these seconds allow.
-STEEP, STEEP_SECONDS = 1.5, 3.0
+# A mostly idle tile makes a little work slow, so the shortest stretch must also foretell no more than these seconds.
+# Time that has grown this much faster than the length is taken to grow with its square.
+STRETCH_SECONDS, STEEP = 3.0, 1.5
 # Draws for each case that is owed. Some are declined or too large, or lead to another build.
 DRAWS_A_CASE = 8
 
@@ -72,8 +72,8 @@ class Audit(Fuzzer):
                 continue
             least = longer.pop()
             taken, length = self._run_on_path(least).seconds, getattr(least, axis)
-            if taken > STEEP * seconds * length / SHORT_STRETCH:
-                longer = [c for c in longer if taken * (getattr(c, axis) / length) ** 2 <= STEEP_SECONDS]
+            power = 2 if taken > STEEP * seconds * length / SHORT_STRETCH else 1
+            longer = [c for c in longer if taken * (getattr(c, axis) / length) ** power <= STRETCH_SECONDS]
             if longer and longer[0] != least:
                 self._run_on_path(longer[0])
 

@@ -186,3 +186,9 @@ def test_the_search_passes_a_right_kernel_and_finds_a_wrong_one(tmp_path, sizes,
     assert right.tally.cases >= 150
     wrong = target(tmp_path / "wrong", PORTABLE, "x = sub_group_shuffle(x, lane % 8);", **options)
     assert only_finding(hunt(wrong, tmp_path, findings=1)).reproducer.trial.case["size"] == 16
+
+
+def test_a_failure_on_pocl_warns_that_its_sub_groups_cannot_diverge(tmp_path, device, sizes):
+    outcome = run(target(tmp_path, more="x += 1;"))
+    assert outcome.kinds == ["wrong-value"]
+    assert ("may be PoCL's fault" in text_of(outcome)) == device.is_pocl
