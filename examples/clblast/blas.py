@@ -65,6 +65,11 @@ def _strided(matrices: Matrices) -> list[object]:
     return [*_one(matrices, 0), c_size_t(stride)]
 
 
+def clear_cache() -> None:
+    """Release the programs that CLBlast has built."""
+    _call("ClearCache")
+
+
 def override(device: int, kernel: str, parameters: Mapping[str, int]) -> None:
     """Set all of a kernel's tuning parameters on a cl_device_id, for the rest of the process."""
     names = _array(c_char_p, [name.encode() for name in parameters])

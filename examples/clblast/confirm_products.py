@@ -132,6 +132,8 @@ def main(name: str = "", *chosen: str) -> None:
         if title in chosen or not chosen:
             for call, outcome in check(queue):
                 print(f"{call}: {outcome}", flush=True)
+    # CLBlast would release its programs at exit, after their context, which Oclgrind does not survive.
+    blas.clear_cache()
 
 
 if __name__ == "__main__":
