@@ -19,7 +19,6 @@ from pathlib import Path
 
 from fault import SETS, load
 
-KERNELDIFF = Path(sys.executable).with_name("kerneldiff")
 OUTCOMES = {0: "missed", 1: "found"}
 
 
@@ -27,18 +26,8 @@ def hunt(fault, core, seed, seconds):
     """Gives the outcome, the seconds taken and the command's output."""
     with tempfile.TemporaryDirectory(prefix="kerneldiff-hunt-") as folder:
         target = f"{fault.plant(folder) / 'targets.py'}::{fault.target}"
-        command = [
-            "taskset",
-            "--cpu-list",
-            core,
-            KERNELDIFF,
-            "fuzz",
-            target,
-            "--for",
-            seconds,
-            "--workers",
-            1,
-        ]
+        command = ["taskset", "--cpu-list", core, sys.executable, "-m", "kerneldiff"]
+        command += ["fuzz", target, "--for", seconds, "--workers", 1]
         command += ["--max-findings", 1, "--seed", seed, "--regressions", f"{folder}/regressions"]
         caches = ["KERNELDIFF_CACHE", "XDG_CACHE_HOME", "POCL_CACHE_DIR", "CUDA_CACHE_PATH"]
         env = os.environ | {name: f"{folder}/cache/{name}" for name in caches}

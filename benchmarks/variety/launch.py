@@ -42,5 +42,7 @@ def sub_group(device, case):
     """The define that requires the case's sub-group size. A device with one size needs none."""
     if not device.sub_group_sizes:
         raise kd.Unsupported("needs sub-groups")
+    if device.platform == "Portable Computing Language":
+        raise kd.Unsupported("PoCL's sub-groups cannot diverge")
     required = len(device.sub_group_sizes) > 1 and case.sub_group in device.sub_group_sizes
     return {"SUB_GROUP": case.sub_group if required else None}
