@@ -106,7 +106,7 @@ class Audits:
             if quota.cases > 0 and quota.tries < MOST_TRIES:
                 self._queue.append(quota)
         elif checked < quota.cases and (limit or not checked) and not (quota.path and quota.path.keys == ()):
-            reasons = [f"{CANNOT_CHECK}: {kind}" for kind in limit]
+            reasons = [f"{CANNOT_CHECK}: {'it takes too long' if k == 'hang' else k}" for k in limit]
             reasons += [why for why, _ in result.missed.most_common()]
             why = next(iter(reasons), "its cases are too large for an interpreter")
             record.unchecked = record.unchecked or why

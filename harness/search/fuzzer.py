@@ -50,7 +50,8 @@ class Fuzzer:
         for turn, drawn in zip(turns, self._draws(quick=batch.quick), strict=False):
             self._result.steps += 1
             spent, point = trials.spent, self._fresh(turn, drawn)
-            if guide and point:
+            # The guide would try other knobs.
+            if guide and point and not self._feedback.tuning_cases:
                 guide.follow(point, trials.spent - spent)
             self._build_for_pairs()
             self._sample()
@@ -84,6 +85,10 @@ class Fuzzer:
     def _fresh(self, turn: int, drawn: Any) -> Point | None:
         builds, rng = self._builds, self._rng
         self._trials.journal.enter("choosing a case", ORACLE_TIMEOUT)
+        if self._feedback.tuning_cases:
+            self._feedback.tuning_cases -= 1
+            case = self._draw(turn, drawn, self._feedback.tuning)
+            return self._run(case, asks=True) if case else None
         # A layer or an extreme comes round too seldom to be passed over for want of a build.
         rare = self._target.sampler.is_rare(turn)
         if not rare and (build := builds.owing()):

@@ -152,7 +152,10 @@ class Trials:
         outcome = point.outcome
         if outcome.status == "judged" and (not self._rng.randrange(REPEAT_EVERY) or self._compiled(outcome)):
             # With the same values, a stale buffer would hold the right answer.
-            self._run(case, work, trial.but(seed=trial.seed + 1), conditions, again=True)
+            second = self._run(case, work, trial.but(seed=trial.seed + 1), conditions, again=True).outcome
+            if self._compiled(outcome):
+                knobs = {name: trial.case[name] for name in self._space.knobs}
+                self._feedback.compiled(knobs, outcome.seconds, second.seconds)
         if outcome.lifted and outcome.status == "judged" and not (outcome.symptoms or batch.steering):
             self._feedback.sampling.consider(point, self._space, self._feedback.corpus)
         if point.unbuilt_lifted and trial.probes == batch.probes and not dry:

@@ -33,3 +33,24 @@ def test_a_library_that_compiles_every_shape_still_gets_large_cases(tmp_path, de
         """,
     )
     assert raised(only_finding(hunt(ref, tmp_path, cases=200, findings=1)), ref) == {"channels": 40}
+
+
+def test_knobs_that_a_library_compiles_for_are_kept_for_many_shapes(tmp_path, device):
+    ref = write_target(
+        tmp_path,
+        f"""
+        import time, types
+        from kerneldiff.runtime import run as running
+
+        built = set()
+
+        @kd.target({COPYING}, tensors="numpy", knobs={{"tile": range(1000)}}, env={{"OWN_WORKER": 1}})
+        def subject(device, case, src):
+            running.time = types.SimpleNamespace(monotonic=lambda: time.monotonic() + len(built))
+            built.add(case.tile)
+            print(case.tile, file=open({str(tmp_path / "tiles")!r}, "a"), flush=True)
+            return src
+        """,
+    )
+    assert hunt(ref, tmp_path, cases=200).tally.cases >= 200
+    assert 3 <= len(set((tmp_path / "tiles").read_text().split())) <= 20
