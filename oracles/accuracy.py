@@ -14,15 +14,22 @@ ULPS = {
     "rsqrt": ((2, 1), (4, 1)),
     "exp": ((3, 2), (4, 3)),
     "log": ((3, 2), (4, 3)),
+    "expm1": ((3, 2), (4, 3)),
+    "log1p": ((2, 2), (4, 3)),
     "tanh": ((5, 2), (5, 3)),
     "erf": ((16, 4), (16, 4)),
     "sin": ((4, 2), (4, 2)),
     "cos": ((4, 2), (4, 2)),
 }
 # The limits of -cl-fast-relaxed-math that are not the ones above.
-FAST_LOG_NEAR_ONE, FAST_SINE, FAST_TANH_ULPS = 2.0**-21, 2.0**-11, 8192
+FAST_LOG_NEAR_ONE, FAST_SINE, FAST_DERIVED_ULPS = 2.0**-21, 2.0**-11, 8192
 # A kernel may make the first of these from the others.
-_MADE_FROM = {"sqrt": ("sqrt", "rsqrt"), "rsqrt": ("rsqrt", "sqrt"), "tanh": ("exp", "divide")}
+_MADE_FROM = {
+    **dict.fromkeys(("sqrt", "rsqrt"), ("sqrt", "rsqrt")),
+    "tanh": ("exp", "divide"),
+    "expm1": ("exp",),
+    "log1p": ("log",),
+}
 
 
 def _ulp(numerics: Numerics) -> float:
@@ -45,6 +52,7 @@ def error(name: str, argument: Array, slack: Array | float, result: Array, numer
     if not (numerics.fast_math or native):
         return share * result
     reach, ulp = np.abs(argument) + slack, _ulp(numerics)
+    derived = FAST_DERIVED_ULPS * 2.0**-23 * result
     extra: Array | float = 0.0
     if name == "exp":
         extra = np.where(result > 0, 2 * ulp * reach * result, 0.0)
@@ -52,7 +60,11 @@ def error(name: str, argument: Array, slack: Array | float, result: Array, numer
         extra = max(FAST_LOG_NEAR_ONE, share * bool(native)) * (np.abs(argument - 1.25) <= 0.75 + slack)
     elif name == "tanh":
         # The quotient of exponentials loses their absolute error, however small it is.
-        extra = FAST_TANH_ULPS * 2.0**-23 * result + 2 * (relative_error("exp", numerics) + ulp)
+        extra = derived + 2 * (relative_error("exp", numerics) + ulp)
+    elif name == "expm1":
+        extra = derived + error("exp", argument, slack, np.exp(argument + slack), numerics)
+    elif name == "log1p":
+        extra = derived + ulp + error("log", 1 + argument, slack, result, numerics)
     elif name in ("sin", "cos"):
         turns = np.maximum(reach / math.pi, 1)
         extra = max(FAST_SINE, share) * turns if native else np.where(turns > 1, np.inf, FAST_SINE)

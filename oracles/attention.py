@@ -97,6 +97,7 @@ class AttentionCase(TypedCase):
             "depth of 64 or more": self.depth >= 64,
             "causal": self.causal,
             "masked": bool(self.mask),
+            "fully masked rows": bool(self.masked_rows),
         }
 
     def describe(self) -> str:

@@ -101,27 +101,42 @@ class Bounded:
         return self.value.ndim
 
     @property
+    def size(self) -> int:
+        return self.value.size
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @property
     def T(self) -> "Bounded":
         return self.transpose()
 
     def moved(self, move: Callable[[Array], Array]) -> "Bounded":
         """Apply a function of plain arrays that only moves, repeats or picks elements, or adds zeros."""
+        # No sum, multiple or usual function of these is among them.
+        marks = (self.size + math.pi + np.arange(self.size)).reshape(self.shape)
+        with np.errstate(all="ignore"):
+            if not np.isin(move(marks.copy()), np.append(marks, 0)).all():
+                _refuse("moved() with a function that computes")
+        return self._moved(move)
+
+    def _moved(self, move: Callable[[Array], Array]) -> "Bounded":
         return self._of(self._sum.moved(lambda array: np.asarray(move(array))))
 
     def __getitem__(self, index: Any) -> "Bounded":
-        return self.moved(lambda array: array[index])
+        return self._moved(lambda array: array[index])
 
     def reshape(self, *shape: Any) -> "Bounded":
-        return self.moved(lambda array: array.reshape(*shape))
+        return self._moved(lambda array: array.reshape(*shape))
 
     def transpose(self, *axes: Any) -> "Bounded":
-        return self.moved(lambda array: array.transpose(*axes))
+        return self._moved(lambda array: array.transpose(*axes))
 
     def swapaxes(self, first: int, second: int) -> "Bounded":
-        return self.moved(lambda array: array.swapaxes(first, second))
+        return self._moved(lambda array: array.swapaxes(first, second))
 
     def repeat(self, repeats: int, axis: int) -> "Bounded":
-        return self if repeats == 1 else self.moved(lambda array: array.repeat(repeats, axis))
+        return self if repeats == 1 else self._moved(lambda array: array.repeat(repeats, axis))
 
     def _gathered(self, gather: Callable[[list[Array]], Array], parts: Sequence[object]) -> "Bounded":
         each = [self._of(self._operand(part)) for part in parts]
@@ -171,9 +186,11 @@ class Bounded:
     def __pow__(self, exponent: float) -> "Bounded":
         if exponent in (0.5, -0.5):
             return self.sqrt() if exponent > 0 else self.rsqrt()
+        if exponent == -1:
+            return 1 / self
         if exponent not in range(1, 17):
             raise UsageError(
-                f"Bounded takes powers of 1 to 16, 0.5 and -0.5, not {exponent!r}. Use exp and log."
+                f"Bounded takes powers of 1 to 16, -1, 0.5 and -0.5, not {exponent!r}. Use exp and log."
             )
         return self if exponent == 1 else self ** (exponent - 1) * self
 
@@ -224,8 +241,9 @@ class Bounded:
     def minimum(self, other: Operand) -> "Bounded":
         return -(-self).maximum(-Bounded(other, self.numerics))
 
-    def clip(self, low: Operand, high: Operand) -> "Bounded":
-        return self.maximum(low).minimum(high)
+    def clip(self, low: "Operand | None", high: "Operand | None") -> "Bounded":
+        raised = self if low is None else self.maximum(low)
+        return raised if high is None else raised.minimum(high)
 
     # Functions
 
@@ -256,6 +274,12 @@ class Bounded:
 
     def log(self) -> "Bounded":
         return self._function("log", np.log)
+
+    def expm1(self) -> "Bounded":
+        return self._function("expm1", np.expm1)
+
+    def log1p(self) -> "Bounded":
+        return self._function("log1p", np.log1p)
 
     def tanh(self) -> "Bounded":
         return self._function("tanh", np.tanh)
@@ -296,6 +320,8 @@ class Bounded:
     # NumPy's own names for the above
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        if ufunc is np.square and not options:
+            return self**2
         name = _OPERATORS.get(ufunc.__name__, ufunc.__name__)
         if method != "__call__" or options or not hasattr(Bounded, name):
             _refuse(f"np.{ufunc.__name__}" if not options else "`out=`, or `+=` on a plain array")
@@ -307,7 +333,7 @@ class Bounded:
         if function in (np.concatenate, np.stack):
             return self._gathered(lambda parts: function(parts, *operands[1:], **options), operands[0])
         if function in _MOVES:
-            return self.moved(lambda array: function(array, *operands[1:], **options))
+            return self._moved(lambda array: function(array, *operands[1:], **options))
         if function not in (np.sum, np.mean, np.var, np.max, np.min, np.clip):
             _refuse(f"np.{function.__name__}")
         return getattr(Bounded(operands[0], self.numerics), function.__name__)(*operands[1:], **options)
@@ -318,7 +344,10 @@ class Bounded:
     def __lt__(self, other: object) -> NoReturn:
         _refuse("a comparison, which a kernel may decide either way")
 
-    __le__ = __gt__ = __ge__ = __lt__
+    __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __lt__
+
+    def __bool__(self) -> NoReturn:
+        _refuse("a truth test")
 
 
 _OPERATORS = {
@@ -328,6 +357,7 @@ _OPERATORS = {
     "divide": "__truediv__",
     "negative": "__neg__",
     "absolute": "__abs__",
+    "reciprocal": "_reciprocal",
     "power": "__pow__",
     "matmul": "__matmul__",
 }

@@ -45,6 +45,8 @@ class Numerics:
             raise ValueError(f"accumulator must be 'f32' or 'f16', not {self.accumulator!r}")
         if self.winograd is not None and (type(self.winograd) is not int or self.winograd < 2):
             raise ValueError(f"winograd must be the output tile's side, 2 or more, not {self.winograd!r}")
+        if not isinstance(self.fast_math, bool):
+            raise ValueError(f"fast_math must be True or False, not {self.fast_math!r}")
         for name, (default, other) in _CHOICES.items():
             if getattr(self, name) not in (default, other):
                 raise ValueError(f"{name} must be {default!r} or {other!r}, not {getattr(self, name)!r}")

@@ -65,6 +65,7 @@ class SoftmaxCase(TypedCase):
             "a row past 256": self.length > 256,
             "a row past 4,096": self.length > 4096,
             "masked": bool(self.mask),
+            "fully masked rows": bool(self.masked_rows),
         }
 
     def describe(self) -> str:

@@ -80,16 +80,24 @@ def constant(number: float, numerics: Numerics) -> Sum:
     return total._replace(steps=0, grain=min(grain, 1.0)) if fits else total
 
 
+def _carried(total: Sum) -> Any:
+    """A plain number is only the floor for underflow, which a sum of exact zeros does not have."""
+    carried, magnitude = total.carried, total.magnitude
+    if type(carried) is float and carried and magnitude.size and not magnitude.item(magnitude.argmin()):
+        return carried * (magnitude > 0)
+    return carried
+
+
 def bound_of(total: Sum, numerics: Numerics) -> Any:
     """An array that broadcasts to the value's shape, or one number."""
     if not (roundings := total.terms - 1 + total.steps):
-        return total.carried
+        return _carried(total)
     growth = numerics.growth(roundings)
     bound = total.magnitude * growth
     if total.grain:
         inexact = total.magnitude > total.grain * FLOATS[numerics.arithmetic].exact_up_to
         return np.where(inexact, bound, 0.0) if inexact.any() else 0.0
-    bound += total.carried * (1 + growth)
+    bound += _carried(total) * (1 + growth)
     return bound
 
 

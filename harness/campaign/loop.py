@@ -14,7 +14,7 @@ from . import resuming
 from .budget import Budget
 from .job import Job, open_device
 from .pools import Pool
-from .recheck import recheck
+from .recheck import recheck, rerun
 from .reporting import Reporter
 from .scheduler import Scheduler
 from .settings import FuzzTarget, Settings
@@ -35,8 +35,10 @@ async def fuzz_once(job: Job, failures: Triage, scheduler: Scheduler) -> None:
     job, sighting = failure
     limit = job.settings.shrink_seconds
     verdict = await job.perform(triage, sighting, job.known(), limit)  # confirm, shrink, group
+    held = failures.filed_under_its_name(verdict)
+    taken = held is not None and (await job.perform(rerun, held))[1] == "passes"
     if not scheduler.enough and (finding := failures.resolve(job, verdict)):
-        failures.save(job, finding)
+        failures.save(job, finding, name_taken=taken)
         await explain(job, finding, failures)
 
 

@@ -8,6 +8,8 @@ from ..search.batch import STOPPED_BY_KNOWN, BatchResult
 from ..search.tally import MOST_LABELS, Tally
 from .thinness import thinness
 
+# The share of a batch's cases with unspecified elements that is worth a note.
+UNSPECIFIED_SHARE = 0.05
 _CAUGHT = "The launcher caught a build error and went on."
 # Ends the line of an unconfirmed failure that only changed builds have shown.
 ALTERED = WITH_PROBES, LIFTED = " (with probes)", " (on a lifted build)"
@@ -77,6 +79,11 @@ class Record:
         self.untestable = sorted({*self.untestable, *result.untestable}.intersection(self.missed))
         if result.caught and not self._caught:
             self.note(f"{_CAUGHT} {result.caught}")
+        if result.unspecified > max(UNSPECIFIED_SHARE * result.tally.cases, 2):
+            self.note(
+                "In many cases some elements were unspecified, so any value passed there. "
+                "A reference leaves them so where it may overflow or divide by zero."
+            )
         if result.bloated:
             self.note("A worker was replaced because its memory kept growing: the target may leak.")
         return self.tally.add(result.tally)

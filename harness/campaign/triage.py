@@ -4,9 +4,11 @@ import copy
 import dataclasses
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from ..findings import regression
+from ..errors import Untestable
+from ..findings import regression, saved
 from ..findings.alterations import Dismissed
 from ..findings.triage import Duplicate, Verdict
 from ..model.finding import Finding, Reproducer, Sighting
@@ -99,13 +101,34 @@ class Triage:
         self._store_and_stop_if_full()
         return None
 
-    def save(self, job: Job, finding: Finding) -> None:
+    def filed_under_its_name(self, verdict: Verdict) -> Finding | None:
+        """Other values of the same minimal case, which an earlier fault may have left in a regression file."""
+        if isinstance(verdict, Finding) and not self._target.defect:
+            folder = self._settings.regressions
+            path = (
+                folder
+                / f"test_{regression.identify(self._target.home, verdict, folder, self._target.label)}.py"
+            )
+            with suppress(UsageError, Untestable):
+                held = (
+                    saved.parse(saved.read(path), path, self._target.ref).reproducer
+                    if path.is_file()
+                    else None
+                )
+                if held and held != verdict.reproducer:
+                    return dataclasses.replace(verdict, reproducer=held)
+        return None
+
+    def save(self, job: Job, finding: Finding, *, name_taken: bool = False) -> None:
         """Name a new finding, store it, and write its regression file."""
         assert job.info
         findings, target, started = self.record.findings, self._target, self._budget.elapsed
         naming = (target.home, finding, self._settings.regressions, target.label)
         finding.id, finding.platform = regression.identify(*naming), job.info.platform
-        if (namesake := findings.get(finding.id)) and namesake.status != "fixed":
+        if name_taken:
+            trial = finding.reproducer.trial
+            finding.id = regression.identify(*naming, repr((trial.values, trial.seed, trial.tensors)))
+        elif (namesake := findings.get(finding.id)) and namesake.status != "fixed":
             # A second fault with the same minimal case.
             finding.id = regression.identify(*naming, repr(finding.signature))
         if earlier := findings.get(finding.id):

@@ -165,6 +165,8 @@ class Outcome:
     caught: str = ""
     # The worker has grown so much that it should be replaced.
     bloated: bool = False
+    # Some element would have passed with any value.
+    unspecified: bool = False
     # A right output would have gone unjudged. Known only in a detailed run.
     vacuous: bool = False
     # For other readings of the case: True if one gives the wrong elements, False if it differs, None if neither.
@@ -207,11 +209,13 @@ def make_inputs(case: Case, numerics: Numerics, trial: Trial, run: int = 0) -> d
     for position, (name, spec) in enumerate(specs.items()):
         if spec and name in given:
             try:
-                inputs[name] = _array(given[name], spec)
+                inputs[name] = array = _array(given[name], spec)
             except (ValueError, TypeError, OverflowError, IndexError) as error:
                 raise UsageError(
                     f"The values of {name!r} are not {spec.dtype} of shape {spec.shape}: {error}"
                 ) from None
+            if spec.range and not ((spec.range[0] <= array) & (array <= spec.range[1])).all():
+                raise UsageError(f"The values of {name!r} must lie in its range {spec.range}.")
         else:
             seed = trial.seed + 1000 * run
             inputs[name] = make_values(spec, trial.values, seed, position, peak) if spec else None

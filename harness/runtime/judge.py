@@ -25,6 +25,7 @@ class Comparison(NamedTuple):
     wrong: Array | None  # a mask, or None if every element is right
     closeness: float = 0.0
     decisive: bool = True
+    unspecified: bool = False  # in some element
 
 
 def compare(got: Array, expected: Expected) -> Comparison:
@@ -46,12 +47,15 @@ def compare(got: Array, expected: Expected) -> Comparison:
         wrong = ~((share <= 1) | (got == value) | (np.isnan(got) & np.isnan(value)) | unspecified)
         if wrong.any():
             return Comparison(wrong)
-        return Comparison(None, float(np.nan_to_num(share).max()), decisive=not unspecified.all())
+        return Comparison(
+            None, float(np.nan_to_num(share).max()), not unspecified.all(), bool(unspecified.any())
+        )
+    some = bool(bound.item(bound.argmax()) == np.inf)
     # A bound that would let an output of zeros through has tested nothing. The first element mostly settles it.
     if bound.item(0) == 0 or bound.item(0) < abs(value.item(0)):
-        return Comparison(None, worst)
+        return Comparison(None, worst, True, some)
     tightest = bound.min()
-    return Comparison(None, worst, decisive=bool(tightest == 0 or tightest < np.abs(value).max()))
+    return Comparison(None, worst, bool(tightest == 0 or tightest < np.abs(value).max()), some)
 
 
 def explains(
@@ -73,8 +77,6 @@ def _number(value: Any) -> str:
 
 def _elements(array: Array) -> str:
     """Axes of length 1 get no brackets. Empty if there is too much to read."""
-    if name_of(array.dtype) in BLOCK_TYPES:
-        array = dequantised(array)[0]
     array = array.astype(np.float32) if name_of(array.dtype) == "bf16" else array
     values, counts = np.unique(array.flat[: 2 * MOST_ODD + 1], return_counts=True)
     common = values[counts.argmax()]
@@ -91,6 +93,11 @@ def _elements(array: Array) -> str:
 
 def listing(arrays: Mapping[str, Array]) -> str:
     """The tensors that are small or plain enough to print, by name and shape."""
+    blocks = {name: array for name, array in arrays.items() if name_of(array.dtype) in BLOCK_TYPES}
+    parts = {f"{name}.{part}": array[part] for name, array in blocks.items() for part in ("d", "qs")}
+    arrays = parts | {
+        name: dequantised(array)[0] if name in blocks else array for name, array in arrays.items()
+    }
     texts = {
         f"{name} ({'x'.join(map(str, array.shape)) or 1})": _elements(array)
         for name, array in arrays.items()
@@ -170,7 +177,7 @@ def describe(name: str, spec: TensorSpec, got: Array, expected: Expected, wrong:
     where = f"Where: {where_wrong(wrong, spec)}."
     if kind == "unwritten-output":
         return Symptom(kind, f"{name}: {count} were never written.\n{where}", pictures(wrong, spec))
-    error = np.nan_to_num(np.abs(got - expected.value), nan=np.inf)
+    error = np.nan_to_num(np.abs(got - expected.value), nan=np.inf, posinf=np.inf)
     at = np.unravel_index(np.argmax(np.where(wrong, error, -1)), wrong.shape)
     bound = float(np.broadcast_to(expected.bound, wrong.shape)[at])
     lines = [
@@ -186,6 +193,7 @@ def describe(name: str, spec: TensorSpec, got: Array, expected: Expected, wrong:
     if (largest := largest_of(got.dtype)) and np.isfinite(expected.value[at]):
         if not abs(float(got[at])) < largest * 0.9:
             lines.append(
+                "The kernel overflowed, divided 0 by 0, or read poison. "
                 "The harness fills outputs, scratch and the gaps around inputs with NaN or huge numbers."
             )
         elif error[wrong].max() < 2e-3 * np.abs(expected.value).max():

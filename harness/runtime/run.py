@@ -234,7 +234,8 @@ class Run:
         if shapes != (wanted := [spec.shape for spec in self.specs.values()]):
             name = self.target.operator.name
             raise UsageError(
-                f"The reference of {name!r} must return an Expected of each shape {wanted}, not {shapes}."
+                f"The reference of {name!r} must return an Expected of each shape {wanted}, not {shapes or 'nothing'}. "
+                "A Bounded will do too, and kd.exact(array) makes one for a result that needs no arithmetic."
             )
         return dict(zip(self.specs, results, strict=True))
 
@@ -245,6 +246,7 @@ class Run:
             comparison = judge.compare(got[name], expected)
             outcome.closeness = max(outcome.closeness, comparison.closeness)
             decisive |= comparison.decisive
+            outcome.unspecified |= comparison.unspecified
             if (wrong := comparison.wrong) is None:
                 continue
             wrongs[name] = wrong

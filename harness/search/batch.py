@@ -83,6 +83,8 @@ class BatchResult:
     steps: int = 0
     worn: bool = False
     bloated: bool = False
+    # The judged cases in which some element was unspecified.
+    unspecified: int = 0
     text: str = ""
     caught: str = ""
     missed: Counter[str] = field(default_factory=Counter)

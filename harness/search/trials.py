@@ -245,6 +245,7 @@ class Trials:
     def _count(self, case: Case, trial: Trial, outcome: Outcome) -> None:
         tally, mark = self.result.tally, fingerprint(trial.case.values())
         tally.cases += outcome.runs
+        self.result.unspecified += outcome.runs * outcome.unspecified
         tally.lifted_cases += outcome.runs * bool(outcome.lifted)
         self.journal.judged = tally.cases, tally.lifted_cases
         self._builds.credit += REPEAT_CREDIT * (mark in tally.hashes)

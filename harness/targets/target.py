@@ -147,6 +147,8 @@ def target(
         limits["knobs"], knobs = knobs, None
     if "examples" in rules_of(operator.case_type) and examples is not _ABSENT:
         limits["examples"], examples = examples, None
+    for option in limits.keys() & vars(Numerics()).keys() - rules_of(operator.case_type).keys():
+        raise UsageError(f"Unknown field {option!r}. Declare it as numerics=kd.Numerics({option}=...).")
     given = () if examples is _ABSENT or examples is None else listed(examples)
     tuned = parse_knobs(operator.case_type, {} if knobs is _ABSENT or knobs is None else knobs)
     space, styles = space_of(operator, limits, where, tuned), _styles(operator, values)

@@ -46,3 +46,18 @@ def test_the_rotary_embedding_allows_f32_angles_and_no_other_position():
 
     assert wrong(positions) is None
     assert wrong(np.array([0, 7, 4001])).any(axis=1).tolist() == [False, False, True]
+
+
+def softplus(folder, formula, body):
+    (folder / "gelu.py").write_text(re.sub(r"return 0\.5.*", f"return {formula}", OPERATOR))
+    (folder / "gelu.cl").write_text(re.sub(r"= 0\.5f.*", f"= {body};", KERNEL))
+    return hunt(TargetRef(str(folder / "gelu.py"), "gelu"), folder, cases=150, findings=1)
+
+
+def test_an_unstable_reference_is_noted_and_a_stable_one_finds_the_overflow(tmp_path, device, unexplained):
+    unstable, stable = re.findall(r"`(\(1 \+ x.*?|x\.maximum.*?)`", PAGE)
+    (tmp_path / "other").mkdir()
+    record = softplus(tmp_path, unstable, "log(1 + exp(x))")
+    assert not record.findings
+    assert any("unspecified" in note for note in record.notes)
+    assert softplus(tmp_path / "other", stable, "log(1 + exp(x))").findings

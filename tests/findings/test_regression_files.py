@@ -1,10 +1,13 @@
 """A regression file is short, and means the same when a default changes."""
 
 import dataclasses
+import runpy
+from pathlib import Path
 
 import pytest
-from hunting import write_target
+from hunting import copier, hunt, only_finding, write_target
 
+import kerneldiff as kd
 from kerneldiff.findings import regression, saved
 from kerneldiff.model.finding import Finding, Reproducer
 from kerneldiff.model.regions import Region
@@ -79,3 +82,16 @@ def test_a_users_case_keeps_its_meaning_when_a_default_changes(tmp_path):
 def test_a_knobs_tuples_come_back_as_tuples():
     (region,) = saved.convert({"covers": {"regions": [{"passes": {"local": [[4, 4], 8]}}]}}).covers.regions
     assert region.passes == {"local": [(4, 4), 8]}
+
+
+def test_a_later_fault_on_the_same_minimal_case_gets_a_file_that_fails(tmp_path, quick_device, unexplained):
+    def found(wrong, seed):
+        ref = copier(tmp_path, f"dst[i] = {wrong} ? 7 : src[i];")
+        return Path(only_finding(hunt(ref, tmp_path, findings=1, seed=seed)).regression)
+
+    first = found("src[i] < -8", 1)
+    assert found("src[i] < -8", 2) == first
+    second = found("src[i] > 8", 1)
+    assert sorted(first.parent.glob("*.py")) == sorted({first, second}) != [first]
+    with pytest.raises(kd.KernelFailure):
+        runpy.run_path(str(second))[second.stem]()

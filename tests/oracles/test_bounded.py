@@ -1,6 +1,7 @@
 """The array that carries its error, against arithmetic that is as bad as OpenCL allows."""
 
 import math
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -16,6 +17,8 @@ FUNCTIONS = {
     "rsqrt": (lambda x: 1 / np.sqrt(x), 2, 1),
     "exp": (np.exp, 3, 2),
     "log": (np.log, 3, 2),
+    "expm1": (np.expm1, 3, 2),
+    "log1p": (np.log1p, 2, 2),
     "tanh": (np.tanh, 5, 2),
     "erf": (np.vectorize(math.erf), 16, 4),
     "sin": (np.sin, 4, 2),
@@ -110,6 +113,10 @@ def test_integers_stay_exact_until_a_sum_is_too_large():
     assert (0.1 * x).bound.all()
 
 
+def test_products_with_zero_are_exactly_zero():
+    assert not (kd.Bounded(np.zeros((2, 3), np.float32), PLAIN) @ np.full((3, 2), 0.1)).bound.any()
+
+
 def test_declarations_widen_only_their_own_functions():
     x = np.array([0.999, 30.0], np.float32)
 
@@ -152,10 +159,12 @@ def test_what_may_overflow_or_divide_by_zero_is_unspecified_and_minus_infinity_i
 
 def test_numpy_functions_keep_the_bound():
     x = kd.Bounded(np.linspace(1, 2, 6, dtype=np.float32).reshape(2, 3), PLAIN).exp()
+    pad = partial(np.pad, pad_width=1)
     for move in (
         lambda a: np.roll(a, 1, axis=1),
         lambda a: np.concatenate([a, a[:, :1]], axis=1),
         lambda a: np.stack([a.T, a.T]),
+        lambda a: a.moved(pad) if isinstance(a, kd.Bounded) else pad(a),
         lambda a: np.where([True, False, True], a, a[::-1]),
     ):
         np.testing.assert_array_equal(move(x).value, move(x.value))
@@ -172,6 +181,10 @@ def test_numpy_functions_keep_the_bound():
         np.cumsum,
         np.asarray,
         lambda x: x > 0,
+        lambda x: x == 0,
+        bool,
+        lambda x: x.moved(np.exp),
+        lambda x: x.moved(np.cumsum),
         lambda x: x**-2,
         lambda x: x + None,
         lambda x: kd.Bounded(x, "f32"),
