@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import accuracy, sums
 from .bounds import Expected, finite_only, stored
+from .dispatch import Dispatching, refuse
 from .dtypes import Array
 from .errors import UsageError
 from .numerics import Numerics, storing
@@ -28,7 +29,7 @@ def _rsqrt(x: Array) -> Array:
     return 1 / np.sqrt(x)
 
 
-class Bounded:
+class Bounded(Dispatching):
     """A float64 `value`, and the `bound` within which a kernel with these `numerics` must have it.
 
     Write the formula as for a NumPy array. Numbers and plain arrays may be operands. `bound` gives the values an
@@ -117,7 +118,7 @@ class Bounded:
         marks = (self.size + math.pi + np.arange(self.size)).reshape(self.shape)
         with np.errstate(all="ignore"):
             if not np.isin(move(marks.copy()), np.append(marks, 0)).all():
-                _refuse("moved() with a function that computes")
+                refuse("moved() with a function that computes")
         return self._moved(move)
 
     def _moved(self, move: Callable[[Array], Array]) -> "Bounded":
@@ -316,59 +317,3 @@ class Bounded:
     def log_softmax(self, axis: int = -1) -> "Bounded":
         shifted, terms = self._logits(axis)
         return shifted - terms.sum(axis, keepdims=True).log()
-
-    # NumPy's own names for the above
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
-        if ufunc is np.square and not options:
-            return self**2
-        name = _OPERATORS.get(ufunc.__name__, ufunc.__name__)
-        if method != "__call__" or options or not hasattr(Bounded, name):
-            _refuse(f"np.{ufunc.__name__}" if not options else "`out=`, or `+=` on a plain array")
-        return getattr(Bounded(operands[0], self.numerics), name)(*operands[1:])
-
-    def __array_function__(self, function: Any, types: object, operands: Any, options: Any) -> Any:
-        if function is np.where:
-            return self._gathered(lambda parts: np.where(operands[0], *parts), operands[1:])
-        if function in (np.concatenate, np.stack):
-            return self._gathered(lambda parts: function(parts, *operands[1:], **options), operands[0])
-        if function in _MOVES:
-            return self._moved(lambda array: function(array, *operands[1:], **options))
-        if function not in (np.sum, np.mean, np.var, np.max, np.min, np.clip):
-            _refuse(f"np.{function.__name__}")
-        return getattr(Bounded(operands[0], self.numerics), function.__name__)(*operands[1:], **options)
-
-    def __array__(self, *arguments: object, **options: object) -> NoReturn:
-        _refuse("a conversion to a plain array")
-
-    def __lt__(self, other: object) -> NoReturn:
-        _refuse("a comparison, which a kernel may decide either way")
-
-    __le__ = __gt__ = __ge__ = __eq__ = __ne__ = __lt__
-
-    def __bool__(self) -> NoReturn:
-        _refuse("a truth test")
-
-
-_OPERATORS = {
-    "add": "__add__",
-    "subtract": "__sub__",
-    "multiply": "__mul__",
-    "divide": "__truediv__",
-    "negative": "__neg__",
-    "absolute": "__abs__",
-    "reciprocal": "_reciprocal",
-    "power": "__pow__",
-    "matmul": "__matmul__",
-}
-_MOVES = (
-    *(np.reshape, np.transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.squeeze, np.broadcast_to),
-    *(np.repeat, np.tile, np.roll, np.flip, np.take, np.take_along_axis),
-)
-
-
-def _refuse(what: str) -> NoReturn:
-    raise UsageError(
-        f"Bounded cannot carry an error through {what}. docs/bounded.md lists what it can, and `.value` "
-        "is the plain array."
-    )

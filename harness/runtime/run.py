@@ -29,6 +29,7 @@ from .tensor import Role, Tensor
 CONFIGURED_RUNS = 3
 # The oracle is never this slow. A kernel that damaged the heap can make it wait for ever.
 ORACLE_TIMEOUT = 300.0
+FAST_MATH = frozenset({"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"})
 _OTHER_TAG = {"NHWC": "NCHW", "NCHW": "NHWC", "OHWI": "OIHW", "OIHW": "OHWI"}
 
 Inputs = dict[str, Array | None]
@@ -198,6 +199,8 @@ class Run:
         device, outcome = self.device, self.outcome
         if any(self.storage[name].image or tensors[name]._block.images for name in self.specs):
             self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
+        if any(FAST_MATH.intersection(program.source.options) for program in device._programs.values()):
+            self.numerics = dataclasses.replace(self.numerics, fast_math=True)
         outcome.launched = bool(device._launches or device._shared or took_buffers_of(device))
         if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:

@@ -29,12 +29,14 @@ static void stage(local float *slice, int step, int span, global const STORED *s
                   int lines, int depth, int aligned)
 {
     const int item = get_local_id(0), items = get_local_size(0);
+    // With these three joined by else, the code that PoCL 5.0 makes crashes.
     if (!aligned) {
         for (int i = item; i < span * step; i += items) {
             const int line = i % span, at = i / span;
             slice[i] = line < lines && at < depth ? load(src + line * line_stride + at * k_stride) : 0.0f;
         }
-    } else if (k_stride == 1) {
+    }
+    if (aligned && k_stride == 1) {
         for (int i = 4 * item; i < span * step; i += 4 * items) {
             const int line = i / step, at = i % step;
             const float4 four = load4(src + line * line_stride + at);
@@ -44,7 +46,8 @@ static void stage(local float *slice, int step, int span, global const STORED *s
             place[2 * span] = four.z;
             place[3 * span] = four.w;
         }
-    } else {
+    }
+    if (aligned && k_stride != 1) {
         for (int i = 4 * item; i < span * step; i += 4 * items)
             vstore4(load4(src + i / span * k_stride + i % span), 0, slice + i);
     }
