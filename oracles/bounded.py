@@ -15,6 +15,7 @@ from .errors import UsageError
 from .numerics import Numerics, storing
 from .sums import Sum
 
+Map = Callable[[Array], Array]
 Axes = int | tuple[int, ...] | None
 Operand: TypeAlias = "Bounded | ArrayLike"
 
@@ -22,7 +23,14 @@ Operand: TypeAlias = "Bounded | ArrayLike"
 LOGIT_ROUNDINGS = 3
 # Infinities and NaN are part of the arithmetic here. This decorates; it is never entered as a block.
 _quietly = np.errstate(all="ignore")
-_erf = np.vectorize(math.erf, otypes=[np.float64])
+
+
+def _erf(x: Array) -> Array:
+    return np.fromiter(map(math.erf, memoryview(np.ravel(x))), np.float64, np.size(x)).reshape(np.shape(x))
+
+
+def _erf_slope(least: Array) -> Array:
+    return np.asarray(2 / math.sqrt(math.pi) * np.exp(-(least**2)))
 
 
 def _rsqrt(x: Array) -> Array:
@@ -112,7 +120,7 @@ class Bounded(Dispatching):
     def T(self) -> "Bounded":
         return self.transpose()
 
-    def moved(self, move: Callable[[Array], Array]) -> "Bounded":
+    def moved(self, move: Map) -> "Bounded":
         """Apply a function of plain arrays that only moves, repeats or picks elements, or adds zeros."""
         # No sum, multiple or usual function of these is among them.
         marks = (self.size + math.pi + np.arange(self.size)).reshape(self.shape)
@@ -121,7 +129,7 @@ class Bounded(Dispatching):
                 refuse("moved() with a function that computes")
         return self._moved(move)
 
-    def _moved(self, move: Callable[[Array], Array]) -> "Bounded":
+    def _moved(self, move: Map) -> "Bounded":
         return self._of(self._sum.moved(lambda array: np.asarray(move(array))))
 
     def __getitem__(self, index: Any) -> "Bounded":
@@ -249,14 +257,13 @@ class Bounded(Dispatching):
     # Functions
 
     @_quietly
-    def _function(
-        self, name: str, function: Callable[[Array], Array], *, monotonic: bool = True
-    ) -> "Bounded":
-        """The ends of an interval map to the ends of the new one. Sine and cosine have slopes of at most 1."""
+    def _function(self, name: str, function: Map, slope: Map | None = None) -> "Bounded":
+        """The ends of an interval map to the ends of the new one, unless `slope` gives the steepest past a magnitude."""
         x, slack = self.value, self.bound
-        value = function(x)
-        spread = slack
-        if monotonic and slack.any():
+        value, spread = function(x), slack
+        if slope:
+            spread = slack * slope(np.maximum(np.abs(x) - slack, 0))
+        elif slack.any():
             spread = np.maximum(np.abs(function(x + slack) - value), np.abs(function(x - slack) - value))
             spread = np.where(slack < np.inf, spread, np.inf)
             # Only an infinity that is certain may go on to give a finite result, as exp(-inf) does.
@@ -286,13 +293,13 @@ class Bounded(Dispatching):
         return self._function("tanh", np.tanh)
 
     def erf(self) -> "Bounded":
-        return self._function("erf", _erf)
+        return self._function("erf", _erf, _erf_slope)
 
     def sin(self) -> "Bounded":
-        return self._function("sin", np.sin, monotonic=False)
+        return self._function("sin", np.sin, np.ones_like)
 
     def cos(self) -> "Bounded":
-        return self._function("cos", np.cos, monotonic=False)
+        return self._function("cos", np.cos, np.ones_like)
 
     @_quietly
     def _logits(self, axis: int) -> tuple["Bounded", "Bounded"]:

@@ -20,6 +20,11 @@ from .fields import axis, feature, field
 from .numerics import Numerics
 from .typed import TypedCase, own_type
 
+# A tiled kernel works on whole tiles, however thin a matrix is. Any launch costs as much as the first one.
+TILE = 16
+# Bounding one smooth activation takes about as long as this many elements do.
+SMOOTH_ELEMENTS = 4
+
 
 @dataclass(frozen=True, kw_only=True)
 class MatmulCase(TypedCase):
@@ -76,7 +81,9 @@ class MatmulCase(TypedCase):
         return self.batch * (self.m * self.k + self.m * self.n) + self.batch // self.share_b * self.k * self.n
 
     def work(self) -> int:
-        return self.batch * self.m * self.n * self.k + WORK_PER_ELEMENT * self.elements()
+        tiles = self.batch * math.prod(max(side, TILE) for side in (self.m, self.n, self.k)) - TILE**3
+        smoothed = SMOOTH_ELEMENTS * self.batch * self.m * self.n * (self.activation in SMOOTH)
+        return tiles + WORK_PER_ELEMENT * (self.elements() + smoothed)
 
     def classes(self) -> dict[str, bool]:
         sides = (self.m, self.n, self.k)

@@ -16,7 +16,7 @@ from ..model.regions import uncovered
 from ..model.trial import FULL_ALIGNMENT, KINDS, Symptom
 from ..search.batch import Batch, BatchResult
 from ..strategies import UsageError
-from ..workers.worker import waited_less
+from ..workers.worker import waited
 from .budget import Budget
 from .job import Job
 from .record import ALTERED, LIFTED, WITH_PROBES
@@ -179,7 +179,7 @@ class Triage:
         record, trial, kind = self.record, sighting.trial, sighting.kinds[0]
         case = job.executor.target.operator.case_type(**trial.case)
         slow = verdict.why in ("slow", "steep")
-        hurried = slow and waited_less(sighting.text, job.executor.timeout)
+        hurried = slow and waited(sighting.text, job.executor.timeout) < job.executor.timeout
         if verdict.why != "known":
             job.guidance.acquit(trial, slow=slow and not hurried)
         if verdict.why == "known":

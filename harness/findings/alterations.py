@@ -15,7 +15,7 @@ class Dismissed:
     """No new fault after all. "our settings" is a failure that the user's own build does not have.
 
     "probes" is one that only instrumented code has, and "lifting" one that needs the `culprits` to be lifted.
-    An "unconfirmed" one may need any of its `culprits`. A "steep" one is slow, as shorter cases foretell.
+    An "unconfirmed" one may need any of its `culprits`. A "steep" one is slow, with a time that grows faster than its size.
     """
 
     why: Literal[

@@ -1,9 +1,10 @@
-"""Tells a kernel whose time grows steeply from one that hangs, without waiting for either.
+"""Tells a slow kernel from one that hangs, without waiting for either.
 
-Where each element's work-item reads its whole row, a long row takes minutes, though its work looks modest.
+A case's work does not show that a tile is mostly idle, or that each element's work-item reads its whole row.
 """
 
 import math
+from typing import Literal
 
 from ..model.trial import Conditions, Trial
 from ..search.batch import SMALL_WORK
@@ -11,19 +12,17 @@ from ..workers.executor import SHORT_LIBRARY_LIMIT, Executor
 
 # A run of this many seconds is long enough to compare with another.
 MEASURABLE = 0.02
-# Doubling a length takes this much longer, or more, in a kernel that is quadratic in it.
-STEEP = 3
-# The search suspects no hang before this many seconds.
-SUSPICIOUS = 1.0
+# Doubling a length takes at least so much longer, in a kernel that is linear in it and in one that is quadratic.
+LINEAR, STEEP = 1.5, 3
 MOST_HALVINGS = 7
 
 
-def grows_steeply(executor: Executor, trial: Trial) -> bool:
-    """Whether shorter forms of a large case end, in times that foretell how long it has taken."""
+def foretold(executor: Executor, trial: Trial, waited: float) -> Literal["slow", "steep"] | None:
+    """How a large case is slow, if its shorter forms end in times that account for the seconds `waited`."""
     space = executor.target.space
     axes = [name for name in space.roles.axes if name in space.free]
     if not axes or space.case_type(**trial.case).work() <= SMALL_WORK:
-        return False
+        return None
     axis, before = max(axes, key=trial.case.__getitem__), math.inf
     conditions = Conditions(min(executor.timeout, SHORT_LIBRARY_LIMIT))
     for halvings in range(MOST_HALVINGS, 0, -1):
@@ -33,11 +32,13 @@ def grows_steeply(executor: Executor, trial: Trial) -> bool:
         # A driver may compile inside the first launch.
         for _ in range(2):
             if (outcome := executor.run(trial.but(case=shorter), conditions)).symptoms:
-                return False
+                return None
             seconds = min(seconds, outcome.seconds)
-        if seconds > max(MEASURABLE, STEEP * before):
-            return bool(seconds * (trial.case[axis] / shorter[axis]) ** 2 > SUSPICIOUS)
-        if seconds > conditions.timeout / 8:
-            return False
+        if seconds > max(MEASURABLE, LINEAR * before):
+            steep = seconds > STEEP * before
+            if seconds * (trial.case[axis] / shorter[axis]) ** (1 + steep) > waited / 2:
+                return "steep" if steep else "slow"
+        if seconds > conditions.timeout / 8 and before < math.inf:
+            return None
         before = seconds
-    return False
+    return None

@@ -11,6 +11,7 @@ from ..model.signature import Signature, of_symptoms
 from ..model.trial import FULL_ALIGNMENT, KINDS, VALUE_KINDS, Conditions, Outcome, Trial
 from ..search.batch import SMALL_WORK
 from ..workers.executor import SHORT_LIBRARY_LIMIT, SHORT_LIMIT, Executor
+from ..workers.worker import waited
 from .alterations import Dismissed, lifted_in, to_blame
 from .confirmation import Confirmed, NeedsAlignment, confirm
 from .diagnosis import on_oclgrind
@@ -18,7 +19,7 @@ from .grouping import duplicate_of, same_fault, widened
 from .message import describe_earlier
 from .predicate import STALE_KINDS, Predicate
 from .reduction import Reduced, recurs, reduce
-from .slowness import grows_steeply
+from .slowness import foretold
 from .values import VALUE_SECONDS, shrink_values
 
 SHRINK_SECONDS = 30.0
@@ -53,8 +54,10 @@ def triage(
     stale = next(
         (k for k in known if k.stateful and {*k.kinds, *STALE_KINDS, "crash"} >= {*sighting.kinds}), None
     )
-    if "hang" in sighting.kinds and grows_steeply(executor, sighting.trial):
-        return Dismissed("steep")
+    if "hang" in sighting.kinds and (
+        slow := foretold(executor, sighting.trial, waited(sighting.text, executor.timeout))
+    ):
+        return Dismissed(slow)
     try:
         if "hang" in sighting.kinds:
             confirmed: Confirmed | None = _suspected_hang(executor, sighting, unlike)

@@ -187,7 +187,7 @@ class Worker:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def waited_less(text: str, timeout: float) -> bool:
-    """Whether the hang with this text was declared before the timeout had passed."""
+def waited(text: str, timeout: float) -> float:
+    """The seconds after which the hang with this text was declared. It is `timeout` itself unless they were fewer."""
     limit = re.match(r"No end to .* within (\S+) s\.", text)
-    return bool(limit and float(limit[1]) < float(f"{timeout:g}"))
+    return float(limit[1]) if limit and float(limit[1]) < float(f"{timeout:g}") else timeout

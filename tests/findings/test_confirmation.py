@@ -9,7 +9,7 @@ import kerneldiff as kd
 from kerneldiff.findings import saved
 from kerneldiff.findings.confirmation import MOST_RUNS
 from kerneldiff.findings.replay import replay
-from kerneldiff.findings.slowness import grows_steeply
+from kerneldiff.findings.slowness import foretold
 from kerneldiff.model.finding import Finding
 from kerneldiff.search.batch import BATCH_CASES
 from kerneldiff.workers.executor import Executor
@@ -165,13 +165,15 @@ def test_a_library_can_make_a_sub_buffer_of_a_tensor(compiling_device, tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("body", "steep"),
+    ("body", "verdicts"),
     [
-        ("for (int j = 0; j < n; j++) x = sin(x + src[j]);", True),
-        ("while (n > 65535) x += ((global volatile float *)src)[0];", False),
+        ("for (int j = 0; j < n; j++) x = sin(x + src[j]);", ["steep", "slow"]),
+        ("for (int j = 0; j < 5000; j++) x = sin(x + src[i]);", ["slow", "steep"]),
+        ("while (n > 65535) x += ((global volatile float *)src)[0];", [None]),
     ],
 )
-def test_a_quadratic_kernel_is_told_from_one_that_hangs_on_a_long_axis(guarded_device, tmp_path, body, steep):
+def test_a_slow_kernel_is_told_from_one_that_hangs_on_a_long_axis(guarded_device, tmp_path, body, verdicts):
+    """A busy machine may blur how fast time grows, but not that it does."""
     ref = copier(tmp_path, f"float x = 0; {body} dst[i] = x == 7 ? 0 : src[i];")
     trial = saved.parse({"case": {"width": 70_000}}, tmp_path, ref).reproducer.trial
-    assert grows_steeply(Executor(ref), trial) is steep
+    assert foretold(Executor(ref), trial, waited=1.0) in verdicts
