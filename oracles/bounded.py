@@ -26,7 +26,7 @@ _quietly = np.errstate(all="ignore")
 
 
 def _erf(x: Array) -> Array:
-    return np.fromiter(map(math.erf, memoryview(np.ravel(x))), np.float64, np.size(x)).reshape(np.shape(x))
+    return np.fromiter(map(math.erf, np.ravel(x).data), np.float64, np.size(x)).reshape(np.shape(x))
 
 
 def _erf_slope(least: Array) -> Array:
