@@ -10,6 +10,8 @@ from .caching import cached
 from .dtypes import ARITHMETICS, FLOATS
 
 NATIVE_FUNCTIONS = ("divide", "sqrt", "rsqrt", "exp", "log", "sin", "cos")
+# There is no native_erf, but a driver's fast math may put a loose one in the place of erf.
+_NAMED_FUNCTIONS = (*NATIVE_FUNCTIONS, "erf")
 _CHOICES = {"variance": ("two-pass", "one-pass"), "softmax": ("online", "two-pass")}
 
 
@@ -51,8 +53,8 @@ class Numerics:
             if getattr(self, name) not in (default, other):
                 raise ValueError(f"{name} must be {default!r} or {other!r}, not {getattr(self, name)!r}")
         for name, ulps in self.natives.items():
-            if name not in NATIVE_FUNCTIONS:
-                raise ValueError(f"native names {name!r}, which is none of {', '.join(NATIVE_FUNCTIONS)}")
+            if name not in _NAMED_FUNCTIONS:
+                raise ValueError(f"native names {name!r}, which is none of {', '.join(_NAMED_FUNCTIONS)}")
             if isinstance(ulps, bool) or not isinstance(ulps, int | float) or not 0 < ulps < math.inf:
                 raise ValueError(
                     f"native must give a number of ULP, not {ulps!r}: OpenCL sets no limit for native_ functions"

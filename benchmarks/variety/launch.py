@@ -1,5 +1,7 @@
 """What the launchers share."""
 
+import os
+
 import kerneldiff as kd
 
 BOTH = [False, True]
@@ -10,8 +12,8 @@ FAST_MATH = "-cl-fast-relaxed-math"
 F32_SUMS = kd.Numerics(accumulator="f32")
 
 # OpenCL sets no limit for native_ functions. CUDA's for the same instructions are 2 ULP, and more for exp(x)
-# in proportion to |x|, which kerneldiff adds.
-NATIVE_ULP = 4
+# in proportion to |x|, which kerneldiff adds. Intel's CPU runtime needs NATIVE_ULP=8192.
+NATIVE_ULP = int(os.environ.get("NATIVE_ULP", "4"))
 
 
 def ceil_div(a, b):

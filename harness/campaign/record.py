@@ -84,6 +84,8 @@ class Record:
                 "In many cases some elements were unspecified, so any value passed there. "
                 "A reference leaves them so where it may overflow or divide by zero."
             )
+        for caveat in sorted(result.caveats):
+            self.note(caveat)
         if result.bloated:
             self.note("A worker was replaced because its memory kept growing: the target may leak.")
         return self.tally.add(result.tally)

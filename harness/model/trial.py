@@ -167,6 +167,8 @@ class Outcome:
     bloated: bool = False
     # Some element would have passed with any value.
     unspecified: bool = False
+    # Notes for the summary, on how its bounds were widened.
+    caveats: set[str] = dataclasses.field(default_factory=set)
     # A right output would have gone unjudged. Known only in a detailed run.
     vacuous: bool = False
     # For other readings of the case: True if one gives the wrong elements, False if it differs, None if neither.

@@ -31,6 +31,7 @@ from .memory import Memory
 from .options import specialises
 from .programs import BuildError, Deferred, Program, Programs, Request
 from .readings import Readings
+from .relaxed import RelaxedMath
 from .sources import Defines, define_lines
 from .sub_groups import RequiredSizes
 from .tensor import Role, Tensor
@@ -60,6 +61,7 @@ class Driver:
         self.readings, self.values = Readings(self.programs), Values(queue, info)
         self.altered = Altered(self.programs, self.readings, self.values)
         self.required_sizes = RequiredSizes(self.programs.toolchain)
+        self.relaxed_math = RelaxedMath(queue, self.programs)
         self.memory = Memory(queue, guarded=info.guard_pages, exact=simulated)
         self.recompiles = info.is_pocl and specialises()
         self.launched: set[int] = set()

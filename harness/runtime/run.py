@@ -18,7 +18,7 @@ from ..oracles.numerics import storing
 from ..strategies import UsageError
 from ..targets.parameters import call_of, route_of
 from ..targets.target import Target
-from . import judge, oclgrind
+from . import judge, oclgrind, relaxed
 from .device import Device
 from .local_memory import ASSUMED_BYTES
 from .memory import CopiedBlock
@@ -29,7 +29,6 @@ from .tensor import Role, Tensor
 CONFIGURED_RUNS = 3
 # The oracle is never this slow. A kernel that damaged the heap can make it wait for ever.
 ORACLE_TIMEOUT = 300.0
-FAST_MATH = frozenset({"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations"})
 _OTHER_TAG = {"NHWC": "NCHW", "NCHW": "NHWC", "OHWI": "OIHW", "OIHW": "OHWI"}
 
 Inputs = dict[str, Array | None]
@@ -199,8 +198,6 @@ class Run:
         device, outcome = self.device, self.outcome
         if any(self.storage[name].image or tensors[name]._block.images for name in self.specs):
             self.numerics = dataclasses.replace(self.numerics, stores_toward_zero=True)
-        if any(FAST_MATH.intersection(program.source.options) for program in device._programs.values()):
-            self.numerics = dataclasses.replace(self.numerics, fast_math=True)
         outcome.launched = bool(device._launches or device._shared or took_buffers_of(device))
         if not device._launches or any(isinstance(tensor._block, CopiedBlock) for tensor in device._tensors):
             for tensor in device._tensors:
@@ -242,8 +239,23 @@ class Run:
             )
         return dict(zip(self.specs, results, strict=True))
 
+    def _follow_fast_math(self) -> None:
+        given = {word for program in self.device._programs.values() for word in program.source.options}
+        given.update(*(flags.split() for flags in self.driver.programs.toolchain.forced()))
+        options = [option for option in relaxed.OPTIONS if option in given]
+        if not (options or self.numerics.fast_math):
+            return
+        self.numerics = dataclasses.replace(self.numerics, fast_math=True)
+        # Oclgrind ignores the options, and an f16 function's limit is about that of the loosest f32 one.
+        if self.driver.info.kind == "simulator" or self.numerics.arithmetic == "f16":
+            return
+        if excess := self.driver.relaxed_math.excess(options or relaxed.OPTIONS):
+            self.numerics = relaxed.allowing(self.numerics, excess)
+            self.outcome.caveats.add(relaxed.describe(excess))
+
     def _judge(self, inputs: Inputs, got: dict[str, Array], tensors: dict[str, Tensor]) -> None:
         outcome, conditions, decisive, wrongs = self.outcome, self.device._conditions, False, {}
+        self._follow_fast_math()
         expectations = self._expected(self.case, inputs.values())
         for name, expected in expectations.items():
             comparison = judge.compare(got[name], expected)

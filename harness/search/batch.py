@@ -95,6 +95,7 @@ class BatchResult:
     hits: Counter[str] = field(default_factory=Counter)
     sources: dict[str, SourceMap] = field(default_factory=dict)
     gaps: set[str] = field(default_factory=set)
+    caveats: set[str] = field(default_factory=set)
 
     def excuse(self, reason: str, count: int = 1) -> None:
         """Count cases that were not judged."""

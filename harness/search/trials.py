@@ -246,6 +246,7 @@ class Trials:
         tally, mark = self.result.tally, fingerprint(trial.case.values())
         tally.cases += outcome.runs
         self.result.unspecified += outcome.runs * outcome.unspecified
+        self.result.caveats |= outcome.caveats
         tally.lifted_cases += outcome.runs * bool(outcome.lifted)
         self.journal.judged = tally.cases, tally.lifted_cases
         self._builds.credit += REPEAT_CREDIT * (mark in tally.hashes)

@@ -13,7 +13,8 @@ from kerneldiff.strategies.values import STYLES, make_values
     [
         (
             {"dtype": "float32"},
-            "one of 'f32', 'f16', 'qasymm8', 'qasymm8_signed', 'i32', not 'float32'. Did you mean 'f32'?",
+            "one of 'f32', 'f16', 'bf16', 'qasymm8', 'qasymm8_signed', 'i32', 'i64', 'q8_0', 'q4_0', "
+            "not 'float32'. Did you mean 'f32'?",
         ),
         ({"dtype": np.float16}, "Did you mean 'f16'?"),
         ({"dtype": np.dtype("u1")}, "Did you mean 'qasymm8'?"),

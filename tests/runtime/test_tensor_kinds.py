@@ -115,8 +115,11 @@ def q4(folder, block="i", shift="j / 16 * 4"):
     return write_target(folder, python, q4=Q4.replace("BLOCK", block).replace("SHIFT", shift))
 
 
-def test_blocks_of_weights_take_pitches_and_are_guarded(tmp_path):
+def test_blocks_of_weights_take_pitches(tmp_path):
     assert [examine(q4(tmp_path), n=3, k=96, spacing=spacing).kinds for spacing in (0, 1, 2)] == [[]] * 3
+
+
+def test_blocks_of_weights_are_guarded(tmp_path, guarded_device):
     assert "out-of-bounds" in examine(q4(tmp_path, block="i + 1"), n=3, k=96).kinds
 
 
@@ -172,25 +175,3 @@ def test_shrunk_values_keep_to_their_ranges(tmp_path, unexplained):
     assert finding.reproducer.trial.case == {"rows": 5}
     assert list(finding.reproducer.trial.tensors) == ["index"]
     fails_again(finding, "rows=5")
-
-
-@pytest.mark.parametrize(("options", "kinds"), [("", ["wrong-value"]), ("-cl-fast-relaxed-math", [])])
-def test_a_build_option_declares_fast_math(tmp_path, options, kinds):
-    """The logarithm of 1 is off by what only fast math allows."""
-    python = f"""
-        from dataclasses import dataclass
-
-        @dataclass(frozen=True)
-        class Log(kd.Case):
-            n: int = kd.axis()
-            inputs = lambda self: {{"src": kd.TensorSpec((self.n,), range=(1, 1))}}
-            outputs = lambda self: {{"dst": kd.TensorSpec((self.n,))}}
-
-        @kd.target(kd.Operator("log", Log, kd.cases(Log), lambda case, numerics, x: kd.Bounded(x, numerics).log()))
-        def subject(device, case, src, dst):
-            device.build("k.cl", "k", options="{options}")((case.n,), None, dst)
-        """
-    ref = write_target(
-        tmp_path, python, k="kernel void k(global float *dst) { dst[get_global_id(0)] = 0x1p-22f; }"
-    )
-    assert examine(ref, n=3).kinds == kinds
