@@ -113,6 +113,14 @@ def _attend(case: AttentionCase, q: Array, k: Bounded, v: Bounded, masks: Sequen
     return with_masked_rows(case, (logits.softmax(-1) @ v).expected(), empty)
 
 
+def _values(v: Array, numerics: Numerics) -> Bounded:
+    """An online kernel may normalise its result after every key, by two products and a reciprocal."""
+    if numerics.softmax != "online" or (later_keys := v.shape[-2] - 1) == 0:
+        return Bounded(v, numerics)
+    each = float((1 / Bounded(1.0, numerics)).bound) + 2 * numerics.unit
+    return Bounded(v, numerics, bound=math.expm1(min(later_keys * each, 50.0)) * np.abs(v, dtype=np.float64))
+
+
 def _pieces(count: int, size_of_each: int) -> Iterator[slice]:
     step = max(AT_ONCE // size_of_each, 1)
     return (slice(start, start + step) for start in range(0, count, step))
@@ -129,7 +137,7 @@ def attention(
         mask = np.broadcast_to(mask, (*shape[:3], case.keys)).reshape(*grouped, case.keys)
     value, bound = np.empty(q.shape), np.empty(q.shape)
     for groups in _pieces(len(q), case.keys * max(case.share_kv * case.queries, case.depth)):
-        keys, values = Bounded(k[groups], numerics), Bounded(v[groups], numerics)
+        keys, values = Bounded(k[groups], numerics), _values(v[groups], numerics)
         for rows in _pieces(case.queries, case.keys * case.share_kv):
             some = np.s_[groups, :, rows]
             masks = [] if mask is None else [mask[some]]

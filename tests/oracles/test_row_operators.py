@@ -176,6 +176,18 @@ def test_a_log_softmax_must_give_minus_infinity_where_it_is_masked():
     ]
 
 
+def test_an_online_attention_may_normalise_after_every_key():
+    """One key outweighs the rest, so every step takes the same reciprocal, which is 2 ULP too large."""
+    case, total, got = AttentionCase(keys=500, mask=True), F(1), F(1)
+    q, v = np.zeros((1, 1, 1, 1), F), np.ones((1, 1, 500, 1), F)
+    mask = np.where(np.arange(500), F(-1000), F(0)).reshape(1, 1, 1, 500)
+    for _ in range(499):
+        got = total * got * (F(1 + 2.0**-22) / total)
+    got = np.full(q.shape, got)
+    assert passes(got, oracles.attention(case, PLAIN, q, 0 * v, v, mask))
+    assert not passes(got, oracles.attention(case, Numerics(softmax="two-pass"), q, 0 * v, v, mask))
+
+
 def test_attention_needs_less_memory_than_twice_its_scores():
     case = AttentionCase(heads=2, queries=700, keys=700, depth=16, causal=True, mask=True)
     inputs = inputs_of(case)
