@@ -3,7 +3,7 @@
     python benchmarks/modern/hunt.py seen --jobs 4 --seed 1
 
 A run has one worker on one core, a cold cache and default settings. Its time is the wall clock's, from the start of
-the command to its end, so it includes start-up and shrinking. `unseen` is held out: tune nothing to it.
+the command to its end, so it includes start-up and shrinking. Tune nothing to `unseen`.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Held-out faults. Do not read them, or tune the search to them."""
+"""Faults that were held out while the search was tuned. Do not tune it to them."""
 
 import numpy as np
 from fault import Fault
