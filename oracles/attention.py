@@ -117,8 +117,8 @@ def _values(v: Array, numerics: Numerics) -> Bounded:
     """An online kernel may normalise its result after every key, by two products and a reciprocal."""
     if numerics.softmax != "online" or (later_keys := v.shape[-2] - 1) == 0:
         return Bounded(v, numerics)
-    each = float((1 / Bounded(1.0, numerics)).bound) + 2 * numerics.unit
-    return Bounded(v, numerics, bound=math.expm1(min(later_keys * each, 50.0)) * np.abs(v, dtype=np.float64))
+    roundings = later_keys * (float((1 / Bounded(1.0, numerics)).bound) / numerics.unit + 2)
+    return Bounded(v, numerics, bound=numerics.growth(roundings) * np.abs(v, dtype=np.float64))
 
 
 def _pieces(count: int, size_of_each: int) -> Iterator[slice]:
